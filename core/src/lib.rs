@@ -1,1 +1,41 @@
-//! okwire.
+//! The sans-IO core of okwire: every decision of an HTTP client as a pure state machine.
+//!
+//! It touches no socket, file, thread or clock. Time and a random seed are inputs, so the same
+//! inputs give the same outputs. Most programs use it through an adapter such as `okwire-smol`; to
+//! drive it from your own event loop, start at [`Engine`].
+//!
+//! A request passes through the modules in this order:
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | [`engine`] | Takes calls in; hands events out |
+//! | [`dispatcher`] | Decides which calls may run now |
+//! | [`pipeline`] | Interceptors, redirects, authentication, decoding, retry |
+//! | [`cluster`] | Chooses the server |
+//! | [`exchange`] | The narrow interface to whatever carries one request |
+//! | `wire` | Carries it natively: pool, routes, TLS, HTTP |
+
+#![forbid(unsafe_code)]
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+
+pub mod cluster;
+mod config;
+pub mod dispatcher;
+pub mod engine;
+mod error;
+pub mod exchange;
+pub mod listener;
+pub mod message;
+pub mod pipeline;
+pub mod portable;
+mod time;
+mod util;
+#[cfg(feature = "wire")]
+pub mod wire;
+
+pub use config::{Config, Settings, Timeouts};
+pub use engine::{AttemptId, CallId, Engine, Event};
+pub use error::{Error, ErrorKind, PeerError, Progress, Timer};
+pub use http;
+pub use message::{Body, Request, Response, Url};
+pub use time::Time;

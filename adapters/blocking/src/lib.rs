@@ -1,1 +1,63 @@
-//! okwire.
+//! The okwire HTTP client for plain threads. It needs no runtime: the calling thread does the I/O.
+//!
+//! ```no_run
+//! # fn main() -> okwire::Result<()> {
+//! let client = okwire_blocking::client()?;
+//! println!("{}", client.get("https://example.com/").send()?.text()?);
+//! # Ok(()) }
+//! ```
+//!
+//! It re-exports all of [`okwire`], with blocking forms of the types that wait. As in OkHttp, `send`
+//! and `execute` count against the dispatcher's limits but do not queue; `enqueue` does.
+
+mod hooks;
+mod response;
+
+pub use hooks::{Chain, Challenge, authenticator, interceptor};
+use okwire::driver::{BoxFuture, Mode};
+pub use okwire::*;
+pub use response::Response;
+
+/// A client whose methods block.
+pub type Client = okwire::Client<Blocking>;
+/// A blocking client in the making.
+pub type Builder = okwire::Builder<Blocking>;
+/// A blocking request in the making.
+pub type RequestBuilder = okwire::RequestBuilder<Blocking>;
+/// A call whose `execute` blocks.
+pub type Call = okwire::Call<Blocking>;
+
+/// A client with the default settings.
+pub fn client() -> Result<Client> {
+    builder().build()
+}
+
+/// A builder for a blocking client.
+pub fn builder() -> Builder {
+    okwire_native::builder()
+}
+
+/// The mode in which methods block.
+pub enum Blocking {}
+
+impl Mode for Blocking {
+    type Sent = Result<Response>;
+    type Response = Response;
+    type Wait = Result<()>;
+
+    const BLOCKS: bool = true;
+
+    fn send(call: ResponseFuture) -> Result<Response> {
+        let client = call.client().clone();
+        let response = client.hub().block_on(call)??;
+        Ok(Self::response(client, response))
+    }
+
+    fn response(client: okwire::Client, response: okwire::Response) -> Response {
+        Response { client: Some(client), inner: response }
+    }
+
+    fn wait(client: &okwire::Client, until: BoxFuture<'static, ()>) -> Result<()> {
+        client.hub().block_on(until)
+    }
+}

@@ -1,1 +1,48 @@
-//! okwire.
+//! An HTTP client with a dispatcher, interceptors and failover, for any runtime.
+//!
+//! This crate is the API. A [`Client`] comes from an adapter: `okwire-smol`, `okwire-async-std`,
+//! `okwire-blocking`, or `okwire-native` for any other runtime.
+//!
+//! ```no_run
+//! # async fn run(client: okwire::Client) -> okwire::Result<()> {
+//! let response = client.get("https://example.com/").bearer_auth("token").send().await?;
+//! println!("{}", response.error_for_status()?.text().await?);
+//! # Ok(()) }
+//! ```
+
+#![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
+
+mod authenticator;
+mod body;
+mod builder;
+mod call;
+mod client;
+pub mod driver;
+mod interceptor;
+mod request;
+mod response;
+
+pub use authenticator::{Authenticator, Challenge, Credentials};
+pub use body::Body;
+pub use builder::Builder;
+#[cfg(feature = "wire")]
+pub use builder::Resolver;
+pub use bytes::Bytes;
+pub use call::{Call, Canceller, ResponseFuture};
+pub use client::Client;
+pub use http::{self, HeaderMap, Method, StatusCode, Version, header};
+pub use interceptor::{Chain, Interceptor};
+pub use okwire_core::cluster::Cluster;
+pub use okwire_core::dispatcher::{Counts, Limits, Priority};
+pub use okwire_core::listener::{CallEvent, EventKind, Listener};
+pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
+pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
+pub use okwire_core::portable::{MaybeSend, MaybeSync};
+pub use okwire_core::{
+    AttemptId, CallId, Error, ErrorKind, PeerError, Progress, Request, Time, Timeouts, Timer, Url,
+};
+pub use request::{IntoRequest, RequestBuilder};
+pub use response::Response;
+
+/// The result of anything that can fail with an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;

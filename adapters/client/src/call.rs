@@ -1,0 +1,321 @@
+//! A call: one request on its way to a response, awaited or called back.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{Context, Poll};
+
+use okwire_core::portable::lock;
+use okwire_core::{AttemptId, CallId, Time};
+
+use crate::driver::tasks::Assignment;
+use crate::driver::{
+    Async, BoxFuture, Hub, Lane, Mailbox, Mode, State, Topic, after_unlock, scope,
+};
+use crate::{Client, Error, ErrorKind, MaybeSend, Request, Response, Result};
+
+/// A request that is ready to run, once. A clone is a fresh call of the same request.
+pub struct Call<M = Async> {
+    client: Client<M>,
+    request: Result<Request>,
+    control: Arc<Control>,
+}
+
+/// Cancels one [`Call`] from anywhere.
+#[derive(Clone)]
+pub struct Canceller {
+    hub: Arc<Hub>,
+    control: Arc<Control>,
+}
+
+/// What a call, its future and its cancellers share. `id` and `cancelled` change under the hub's lock.
+#[derive(Default)]
+struct Control {
+    executed: OnceLock<()>,
+    cancelled: OnceLock<()>,
+    id: OnceLock<CallId>,
+}
+
+/// The response to come. The call starts when this is first polled; dropping it cancels the call.
+#[must_use = "a call does nothing until it is awaited"]
+pub struct ResponseFuture {
+    client: Client,
+    step: Step,
+    control: Option<Arc<Control>>,
+    /// The call's interceptors. The mutex is never contended: it makes the future `Sync`.
+    hooks: Mutex<Vec<(AttemptId, BoxFuture<'static, ()>)>>,
+}
+
+enum Step {
+    Unstarted(Result<Request>),
+    Started(CallId),
+    Finished,
+}
+
+impl<M: Mode> Call<M> {
+    pub(crate) fn new(client: Client<M>, request: Result<Request>) -> Self {
+        Self { client, request, control: Arc::default() }
+    }
+
+    /// The request, unless it was bad.
+    pub fn request(&self) -> Option<&Request> {
+        self.request.as_ref().ok()
+    }
+
+    /// Runs the call, up to the head of its final response.
+    pub fn execute(&self) -> M::Sent {
+        ResponseFuture::send(self.client.clone(), self.claim(), Some(self.control.clone()))
+    }
+
+    /// Queues the call. `callback` runs exactly once, on the executor, where it may block.
+    pub fn enqueue(&self, callback: impl FnOnce(Result<M::Response>) + MaybeSend + 'static) {
+        let (client, hub) = (self.client.clone().into_mode::<Async>(), self.client.hub());
+        let callback = move |outcome: Result<okwire_core::Response>| {
+            let outcome = outcome.map(|response| Response::from_core(response, &client));
+            callback(outcome.map(|response| M::response(client, response)));
+        };
+        match self.claim().map(|request| with_nesting(&self.client, request)) {
+            Ok(request) => {
+                let mailbox = Mailbox { callback: Some(Box::new(callback)), ..Mailbox::default() };
+                hub.with(|state, now| {
+                    start(state, now, &self.client, request, Some(&self.control), mailbox)
+                });
+            }
+            Err(error) => hub
+                .platform()
+                .executor()
+                .execute(Lane::User, Box::new(move || callback(Err(error)))),
+        }
+    }
+
+    /// Ends the call in whatever state it is, reading its body included. Doing so again does nothing.
+    pub fn cancel(&self) {
+        self.canceller().cancel();
+    }
+
+    /// A handle that cancels this call.
+    pub fn canceller(&self) -> Canceller {
+        Canceller { hub: self.client.hub().clone(), control: self.control.clone() }
+    }
+
+    /// Whether it has been executed or enqueued.
+    pub fn is_executed(&self) -> bool {
+        self.control.executed.get().is_some()
+    }
+
+    /// Whether [`Self::cancel`] has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.control.cancelled.get().is_some()
+    }
+
+    fn claim(&self) -> Result<Request> {
+        let used =
+            |()| Error::new(ErrorKind::Usage, "a call runs only once; clone it to run it again");
+        self.control.executed.set(()).map_err(used).and_then(|()| self.request.clone())
+    }
+}
+
+impl Canceller {
+    /// As [`Call::cancel`].
+    pub fn cancel(&self) {
+        let Self { hub, control } = self.clone();
+        after_unlock(move || {
+            hub.with(|state, now| {
+                if let (Ok(()), Some(&call)) = (control.cancelled.set(()), control.id.get()) {
+                    state.engine.cancel(now, call);
+                }
+            });
+        });
+    }
+}
+
+impl ResponseFuture {
+    fn send<M: Mode>(
+        client: Client<M>,
+        request: Result<Request>,
+        control: Option<Arc<Control>>,
+    ) -> M::Sent {
+        let request = request.map(|mut request| {
+            if M::BLOCKS {
+                request.options_mut().skip_queue = true;
+            }
+            with_nesting(&client, request)
+        });
+        M::send(Self {
+            client: client.into_mode(),
+            step: Step::Unstarted(request),
+            control,
+            hooks: Mutex::default(),
+        })
+    }
+
+    /// Sends a request that no [`Call`] stands for.
+    pub(crate) fn send_once<M: Mode>(client: Client<M>, request: Result<Request>) -> M::Sent {
+        Self::send(client, request, None)
+    }
+
+    /// The client that runs it.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    fn begin(&mut self, request: Result<Request>, cx: &Context<'_>) -> Result<()> {
+        scope::check_may_wait()?;
+        let mut request = request?;
+        if request.options().nesting.is_none() {
+            request = with_nesting(&self.client, request);
+        }
+        let call = self.client.hub().with(|state, now| {
+            let call = start(
+                state,
+                now,
+                &self.client,
+                request,
+                self.control.as_deref(),
+                Mailbox::default(),
+            );
+            state.wait(Topic::Call(call), cx.waker());
+            call
+        });
+        self.step = Step::Started(call);
+        Ok(())
+    }
+
+    fn poll_outcome(
+        &mut self,
+        call: CallId,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<okwire_core::Response>> {
+        let (hub, hooks) = (
+            self.client.hub(),
+            self.hooks.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()),
+        );
+        loop {
+            hooks.retain_mut(|(_, hook)| hook.as_mut().poll(cx).is_pending());
+            let (outcome, assignments) = hub.peek(|state| {
+                let mailbox =
+                    state.mailboxes.get_mut(&call).expect("a mailbox lasts as long as its future");
+                let assignments = std::mem::take(&mut mailbox.assignments);
+                let outcome = mailbox.outcome.take_if(|_| mailbox.unheard == 0);
+                if outcome.is_some() {
+                    state.mailboxes.remove(&call);
+                    state.stop_waiting(Topic::Call(call));
+                } else if assignments.is_empty() {
+                    state.wait(Topic::Call(call), cx.waker());
+                }
+                (outcome, assignments)
+            });
+            let has_more = !assignments.is_empty();
+            hooks.extend(
+                assignments
+                    .into_iter()
+                    .map(|assignment| (assignment.stage(), assignment.run(hub.clone()))),
+            );
+            match outcome {
+                Some(outcome) => return Poll::Ready(outcome),
+                None if has_more => {}
+                None => return Poll::Pending,
+            }
+        }
+    }
+}
+
+impl Future for ResponseFuture {
+    type Output = Result<Response>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.get_mut();
+        let polled = match std::mem::replace(&mut this.step, Step::Finished) {
+            Step::Unstarted(request) => this
+                .begin(request, cx)
+                .map_or_else(|error| Poll::Ready(Err(error)), |()| Poll::Pending),
+            Step::Started(call) => {
+                this.step = Step::Started(call);
+                this.client.hub().platform().assist(this.client.hub());
+                this.poll_outcome(call, cx)
+            }
+            Step::Finished => panic!("a ResponseFuture was polled after it had finished"),
+        };
+        let hub = this.client.hub();
+        if polled.is_ready() {
+            this.step = Step::Finished;
+            let hooks = std::mem::take(
+                this.hooks.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()),
+            );
+            adopt_detached(hub, hooks);
+        }
+        hub.platform().assist(hub);
+        polled.map_ok(|response| Response::from_core(response, &this.client))
+    }
+}
+
+impl Drop for ResponseFuture {
+    fn drop(&mut self) {
+        let Step::Started(call) = self.step else { return };
+        let (hub, mut hooks) = (self.client.hub().clone(), std::mem::take(&mut *lock(&self.hooks)));
+        after_unlock(move || {
+            let assignments = hub.with(|state, now| {
+                state.engine.cancel(now, call);
+                state.stop_waiting(Topic::Call(call));
+                state.mailboxes.remove(&call).map_or(Vec::new(), |mailbox| mailbox.assignments)
+            });
+            hooks.extend(
+                assignments.into_iter().map(|assignment: Assignment| {
+                    (assignment.stage(), assignment.run(hub.clone()))
+                }),
+            );
+            adopt_detached(&hub, hooks);
+            // It may have been woken to do the I/O that others wait for.
+            hub.platform().assist(&hub);
+        });
+    }
+}
+
+fn start<M>(
+    state: &mut State,
+    now: Time,
+    client: &Client<M>,
+    request: Request,
+    control: Option<&Control>,
+    mailbox: Mailbox,
+) -> CallId {
+    let call = match control.and_then(|control| control.cancelled.get()) {
+        Some(()) => state.engine.start_failed(now, client.config(), request, Error::cancelled()),
+        None => state.engine.start(now, client.config(), request),
+    };
+    if let Some(control) = control {
+        control.id.get_or_init(|| call);
+    }
+    state.mailboxes.insert(call, mailbox);
+    call
+}
+
+/// Records whether the request is being made from an interceptor or an authenticator.
+fn with_nesting<M>(client: &Client<M>, mut request: Request) -> Request {
+    let nesting = scope::nesting().or_else(|| client.nesting().cloned());
+    if nesting.is_some() || request.options().nesting.is_some() {
+        request.options_mut().nesting = nesting;
+    }
+    request
+}
+
+/// Hands the interceptors that a stage has detached from the call to the runtime, and drops the rest.
+fn adopt_detached(hub: &Arc<Hub>, hooks: Vec<(AttemptId, BoxFuture<'static, ()>)>) {
+    for (stage, hook) in hooks {
+        if hub.peek(|state| state.hooks.contains_key(&stage)) {
+            hub.platform().spawn(hook);
+        }
+    }
+}
+
+impl<M: Mode> Clone for Call<M> {
+    fn clone(&self) -> Self {
+        Self::new(self.client.clone(), self.request.clone())
+    }
+}
+
+impl<M> fmt::Debug for Call<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Call").field(&self.request).finish()
+    }
+}

@@ -1,0 +1,199 @@
+//! The client: where calls are made, and where all of them are managed.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::channel::oneshot;
+use okwire_core::Config;
+use okwire_core::message::Nesting;
+
+use crate::driver::{Async, Hub, Mode, Topic, after_unlock};
+use crate::{
+    Builder, Call, Counts, IntoRequest, Limits, MaybeSend, MaybeSync, Method, Request,
+    RequestBuilder, Result,
+};
+
+/// An HTTP client. Clones are cheap and share everything; make one and pass it around.
+pub struct Client<M = Async> {
+    inner: Arc<Inner>,
+    mode: PhantomData<fn() -> M>,
+}
+
+struct Inner {
+    hub: Arc<Hub>,
+    config: Config,
+    /// Set on the client that an interceptor or authenticator is handed.
+    nesting: Option<Nesting>,
+}
+
+impl<M: Mode> Client<M> {
+    /// Begins a request. `url` is absolute, or a path if the client has a server list.
+    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder<M> {
+        RequestBuilder::new(
+            self.clone(),
+            self.config().parse_url(url.as_ref()).map(|url| Request::new(method, url)),
+        )
+    }
+
+    /// Begins a GET.
+    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::GET, url)
+    }
+
+    /// Begins a HEAD.
+    pub fn head(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::HEAD, url)
+    }
+
+    /// Begins a POST.
+    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::POST, url)
+    }
+
+    /// Begins a PUT.
+    pub fn put(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::PUT, url)
+    }
+
+    /// Begins a PATCH.
+    pub fn patch(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::PATCH, url)
+    }
+
+    /// Begins a DELETE.
+    pub fn delete(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+        self.request(Method::DELETE, url)
+    }
+
+    /// Prepares a call of an [`http::Request`] or a [`Request`]. If the request is bad, running the
+    /// call says so.
+    pub fn new_call(&self, request: impl IntoRequest) -> Call<M> {
+        Call::new(self.clone(), request.into_request(self.config()))
+    }
+
+    /// A builder that starts from this client's settings. What it builds shares this client's
+    /// dispatcher and pool.
+    pub fn new_builder(&self) -> Builder<M> {
+        Builder::derived(self.hub().clone(), self.config())
+    }
+
+    /// How many calls run and wait, in this client and all that share its dispatcher.
+    pub fn counts(&self) -> Counts {
+        self.hub().peek(|state| state.engine.counts())
+    }
+
+    /// The dispatcher's limits.
+    pub fn limits(&self) -> Limits {
+        self.hub().peek(|state| state.engine.limits())
+    }
+
+    /// Changes the dispatcher's limits. Raising one starts queued calls; lowering one stops none.
+    pub fn set_limits(&self, limits: Limits) -> Result<()> {
+        self.hub().with(|state, _| state.engine.set_limits(limits))
+    }
+
+    /// Cancels every call, queued or running, and says how many there were.
+    pub fn cancel_all(&self) -> usize {
+        self.hub().with(|state, now| state.engine.cancel_where(now, &mut |_| true))
+    }
+
+    /// Cancels every call that has this [tag](RequestBuilder::tag), and says how many there were.
+    pub fn cancel_tagged<T: PartialEq + Send + Sync + 'static>(&self, tag: &T) -> usize {
+        self.hub().with(|state, now| {
+            state.engine.cancel_where(now, &mut |request| request.tag() == Some(tag))
+        })
+    }
+
+    /// Has `callback` run on the executor each time the last call ends, in place of any set before.
+    pub fn on_idle(&self, callback: impl Fn() + MaybeSend + MaybeSync + 'static) {
+        self.hub().peek(|state| state.idle_callback.replace(Arc::new(callback)));
+    }
+
+    /// Waits until no call runs or is queued.
+    pub fn idle(&self) -> M::Wait {
+        let (sender, receiver) = oneshot::channel();
+        self.hub()
+            .peek(|state| state.idle_waiters.extend((!state.engine.is_idle()).then_some(sender)));
+        M::wait(&self.clone().into_mode(), Box::pin(receiver.map(drop)))
+    }
+
+    /// Refuses new calls, gives those under way `timeout` to finish, fails the rest, and closes the
+    /// connections. It applies to all clients that share the dispatcher.
+    pub fn shutdown(&self, timeout: Duration) -> M::Wait {
+        self.hub().with(|state, now| state.engine.shutdown(now, timeout));
+        self.idle()
+    }
+
+    /// Waits on the client's own clock, on any runtime.
+    pub fn sleep(&self, duration: Duration) -> M::Wait {
+        let hub = self.hub().clone();
+        let (at, alarm) =
+            hub.with(|state, now| (now + duration, state.engine.set_alarm(now + duration)));
+        let hub = scopeguard::guard(hub, move |hub| {
+            after_unlock(move || {
+                hub.with(|state, _| {
+                    state.engine.cancel_alarm(alarm);
+                    state.stop_waiting(Topic::Alarm(alarm));
+                });
+            });
+        });
+        let sleep = poll_fn(move |cx| {
+            hub.assisting(|| {
+                hub.peek(|state| state.wait(Topic::Alarm(alarm), cx.waker()));
+                if hub.platform().now() < at { Poll::Pending } else { Poll::Ready(()) }
+            })
+        });
+        M::wait(&self.clone().into_mode(), Box::pin(sleep))
+    }
+
+    /// Closes the pooled connections that are not in use.
+    pub fn evict_idle_connections(&self) {
+        self.hub().with(|state, _| state.engine.evict_idle_connections());
+    }
+}
+
+impl<M> Client<M> {
+    pub(crate) fn new(hub: Arc<Hub>, config: Config) -> Self {
+        Self { inner: Arc::new(Inner { hub, config, nesting: None }), mode: PhantomData }
+    }
+
+    pub(crate) fn nested(hub: Arc<Hub>, config: Config, nesting: Nesting) -> Self {
+        Self { inner: Arc::new(Inner { hub, config, nesting: Some(nesting) }), mode: PhantomData }
+    }
+
+    /// The same client, async if it was blocking or the other way round.
+    pub fn into_mode<N: Mode>(self) -> Client<N> {
+        Client { inner: self.inner, mode: PhantomData }
+    }
+
+    /// The client's settings.
+    pub fn config(&self) -> &Config {
+        &self.inner.config
+    }
+
+    /// The engine behind it, for adapters.
+    pub fn hub(&self) -> &Arc<Hub> {
+        &self.inner.hub
+    }
+
+    pub(crate) fn nesting(&self) -> Option<&Nesting> {
+        self.inner.nesting.as_ref()
+    }
+}
+
+impl<M> Clone for Client<M> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), mode: PhantomData }
+    }
+}
+
+impl<M> fmt::Debug for Client<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,74 @@
+//! Delivers events to listeners: in order, by one thread at a time, and outside the lock.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use okwire_core::listener::CallEvent;
+
+use super::state::Chore;
+use super::{Hub, State, scope};
+use crate::Error;
+
+#[derive(Default)]
+pub(super) struct Notices {
+    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
+    queue: Vec<Box<CallEvent>>,
+    /// Some thread is delivering, and will come back for whatever is queued meanwhile.
+    busy: bool,
+}
+
+impl State {
+    pub(super) fn queue_notice(&mut self, event: Box<CallEvent>) {
+        if let Some(mailbox) = self.mailboxes.get_mut(&event.call) {
+            mailbox.unheard += 1;
+        }
+        self.notices.queue.push(event);
+    }
+
+    /// The events that this thread must now [deliver](Hub::deliver).
+    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
+    pub(super) fn claim_notices(&mut self) -> Option<Vec<Box<CallEvent>>> {
+        if self.notices.queue.is_empty() || std::mem::replace(&mut self.notices.busy, true) {
+            return None;
+        }
+        Some(std::mem::take(&mut self.notices.queue))
+    }
+}
+
+impl Hub {
+    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
+    pub(super) fn deliver(self: &Arc<Self>, mut events: Vec<Box<CallEvent>>) {
+        loop {
+            let hear = |event: Box<CallEvent>| {
+                let panic = catch_unwind(AssertUnwindSafe(|| event.deliver())).err();
+                (event.call, panic.map(|panic| Error::panicked("a listener", &*panic)))
+            };
+            let heard: Vec<_> = scope::in_listener(|| {
+                scope::nested(None, || events.into_iter().map(hear).collect())
+            });
+            let ((), chores, more) = self.exchange(|state, now, chores: &mut Vec<Chore>| {
+                state.notices.busy = false;
+                for (call, failure) in heard {
+                    if let Some(error) = failure.clone() {
+                        state.engine.fail(now, call, error);
+                    }
+                    let Some(mailbox) = state.mailboxes.get_mut(&call) else { continue };
+                    mailbox.unheard -= 1;
+                    if let Some(error) = failure {
+                        let progress = match &mailbox.outcome {
+                            Some(Ok(_)) => crate::Progress::ResponseStarted,
+                            Some(Err(earlier)) => earlier.progress(),
+                            // The engine is about to report the failure itself.
+                            None => continue,
+                        };
+                        mailbox.outcome = Some(Err(error.reached(progress)));
+                    }
+                    state.hand_over(call, chores);
+                }
+            });
+            self.run(chores);
+            let Some(more) = more else { return };
+            events = more;
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Carries out the wire's actions on real sockets, and tells it what the poller saw.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Weak;
+
+use mio::event::Event;
+use mio::net::TcpStream;
+use mio::{Interest, Registry, Token};
+use okwire::driver::{Hub, after_unlock};
+use okwire_core::exchange::{Command, Report, Transport};
+use okwire_core::wire::{Action, SocketId, Wire};
+use okwire_core::{AttemptId, Time};
+
+use crate::buffers::Buffers;
+use crate::dns;
+
+const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
+/// After this many reads a socket goes to the back of the line.
+const READS_PER_TURN: usize = 8;
+
+pub(crate) struct Sockets {
+    pub(crate) wire: Wire,
+    /// By [`SocketId::index`], which is also the poller's token.
+    streams: Vec<Option<Stream>>,
+    registry: Registry,
+    buffers: Buffers,
+    hub: Weak<Hub>,
+}
+
+struct Stream {
+    id: SocketId,
+    tcp: TcpStream,
+    connecting: bool,
+    /// The peer has closed, so a short read does not mean that nothing is left to learn.
+    hung_up: bool,
+}
+
+impl Sockets {
+    pub(crate) fn new(mut wire: Wire, registry: Registry, hub: Weak<Hub>) -> Self {
+        #[cfg(unix)]
+        if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+            wire.set_socket_limit(usize::try_from(limit).unwrap_or(usize::MAX));
+        }
+        Self { wire, streams: Vec::new(), registry, buffers: Buffers::default(), hub }
+    }
+
+    /// An event may be meant for an earlier socket with the same token, so none is taken on trust.
+    pub(crate) fn handle_event(&mut self, now: Time, event: &Event) {
+        let Some(Some(stream)) = self.streams.get_mut(event.token().0) else { return };
+        let id = stream.id;
+        stream.hung_up |= event.is_read_closed() || event.is_error();
+        if stream.connecting {
+            match is_connected(&stream.tcp) {
+                Ok(false) => return,
+                Ok(true) => self.wire.handle_connected(now, id),
+                Err(error) => return self.wire.handle_error(now, id, error),
+            }
+            stream.connecting = false;
+        }
+        if event.is_readable() || stream.hung_up {
+            self.read(now, id);
+        }
+        if event.is_writable() && self.wire.is_write_blocked(id) {
+            self.write(now, id);
+        }
+    }
+
+    fn perform(&mut self, now: Time, action: Action) {
+        match action {
+            Action::Write(socket) => self.write(now, socket),
+            Action::Read(socket) => self.read(now, socket),
+            Action::Connect { socket, address } => match self.connect(socket, address) {
+                Ok(()) => {}
+                Err(error) if is_out_of_descriptors(&error) => {
+                    self.wire.handle_out_of_sockets(now, socket, error)
+                }
+                Err(error) => self.wire.handle_error(now, socket, error),
+            },
+            Action::Close(socket) => {
+                // A child process may hold the descriptor for a moment, and would keep it in the poller.
+                if let Some(mut stream) =
+                    self.streams.get_mut(socket.index()).and_then(Option::take)
+                {
+                    let _ = self.registry.deregister(&mut stream.tcp);
+                }
+            }
+            Action::Resolve { lookup, host, resolver } => {
+                let hub = self.hub.clone();
+                after_unlock(move || dns::resolve(hub, lookup, host, resolver));
+            }
+        }
+    }
+
+    fn connect(&mut self, id: SocketId, address: SocketAddr) -> io::Result<()> {
+        let mut tcp = TcpStream::connect(address)?;
+        self.registry.register(&mut tcp, Token(id.index()), INTEREST)?;
+        if self.streams.len() <= id.index() {
+            self.streams.resize_with(id.index() + 1, || None);
+        }
+        self.streams[id.index()] = Some(Stream { id, tcp, connecting: true, hung_up: false });
+        Ok(())
+    }
+
+    fn write(&mut self, now: Time, id: SocketId) {
+        if let Some(Some(stream)) = self.streams.get_mut(id.index()) {
+            self.wire.transmit(now, id, &mut stream.tcp);
+        }
+    }
+
+    fn read(&mut self, now: Time, id: SocketId) {
+        let Some(Some(stream)) = self.streams.get_mut(id.index()) else { return };
+        for _ in 0..READS_PER_TURN {
+            if !self.wire.wants_read(id) {
+                return;
+            }
+            match self.buffers.read(&stream.tcp) {
+                Ok((data, _)) if data.is_empty() => return self.wire.handle_eof(now, id),
+                Ok((data, is_short)) => {
+                    self.wire.handle_received(now, id, data);
+                    // Only epoll and kqueue promise a new event for whatever comes after a short read.
+                    if cfg!(unix) && is_short && !stream.hung_up {
+                        return;
+                    }
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return self.wire.handle_error(now, id, error),
+            }
+        }
+        // Registering again makes the poller report what is still unread.
+        if let Err(error) = self.registry.reregister(&mut stream.tcp, Token(id.index()), INTEREST) {
+            self.wire.handle_error(now, id, error);
+        }
+    }
+}
+
+impl Transport for Sockets {
+    fn handle_command(&mut self, now: Time, command: Command) {
+        self.wire.handle_command(now, command);
+    }
+
+    /// I/O waits until the engine has heard all reports, so that a head and its body leave in one write.
+    fn poll_report(&mut self, now: Time) -> Option<(AttemptId, Report)> {
+        loop {
+            if let Some(report) = self.wire.poll_report(now) {
+                return Some(report);
+            }
+            let action = self.wire.poll_action()?;
+            self.perform(now, action);
+        }
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        self.wire.poll_timeout()
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        self.wire.handle_timeout(now);
+    }
+}
+
+fn is_connected(tcp: &TcpStream) -> io::Result<bool> {
+    if let Some(error) = tcp.take_error()? {
+        return Err(error);
+    }
+    match tcp.peer_addr() {
+        Ok(_) => tcp.set_nodelay(true).map(|()| true),
+        Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+fn is_out_of_descriptors(error: &io::Error) -> bool {
+    cfg_select! {
+        unix => { matches!(rustix::io::Errno::from_io_error(error), Some(rustix::io::Errno::MFILE | rustix::io::Errno::NFILE)) }
+        _ => { error.raw_os_error() == Some(10024) } // WSAEMFILE
+    }
+}

@@ -1,0 +1,153 @@
+//! What a client is set to do. Every call runs under one [`Config`]; several may share an engine.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+
+use crate::cluster::Cluster;
+use crate::listener::Listener;
+use crate::pipeline::{self, Authenticate, RetryPolicy, Stage};
+use crate::{Error, Url};
+
+/// The settings of a client, as plain data. Freeze them with [`Config::new`].
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Added to each request that has no header of the same name.
+    pub headers: HeaderMap,
+    /// For calls that do not set their own.
+    pub timeouts: Timeouts,
+    /// How many redirects a call follows. With 0, a redirect is returned as it came.
+    pub max_redirects: u32,
+    /// Whether a redirect may lead from https to http.
+    pub allow_downgrade: bool,
+    /// Whether to ask for compressed bodies and decode them.
+    pub decompress: bool,
+    /// When a request is sent again.
+    pub retry: RetryPolicy,
+    /// The servers that paths are sent to.
+    pub cluster: Option<Cluster>,
+    /// Answers 401s.
+    pub authenticator: Option<Arc<Authenticate>>,
+    /// Run once per call, outermost first.
+    pub interceptors: Vec<Arc<dyn Stage>>,
+    /// Run once per exchange, outermost first.
+    pub network_interceptors: Vec<Arc<dyn Stage>>,
+    /// Told of every event of every call.
+    pub listeners: Vec<Arc<dyn Listener>>,
+    /// The most bytes, after decoding, that a body is collected into memory.
+    pub max_body_size: usize,
+    /// How connections are made. Calls share a connection only if they share this `Arc`.
+    #[cfg(feature = "wire")]
+    pub wire: Arc<crate::wire::WireSettings>,
+}
+
+/// Limits on waiting. `None` inherits from the client, or from the defaults; `Duration::MAX` is no
+/// limit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timeouts {
+    /// For DNS, TCP and TLS together. 10 s by default.
+    pub connect: Option<Duration>,
+    /// From the last byte sent to the response head. By default only `idle` limits it.
+    pub first_byte: Option<Duration>,
+    /// Without a byte sent or received, not counted while the caller is the slow side. 30 s by
+    /// default.
+    pub idle: Option<Duration>,
+    /// For the whole call: queue, retries, redirects and body. No limit by default.
+    pub deadline: Option<Duration>,
+}
+
+/// Frozen [`Settings`] and the pipeline that follows from them. Cheap to clone.
+#[derive(Clone)]
+pub struct Config(Arc<Frozen>);
+
+struct Frozen {
+    settings: Settings,
+    stages: Vec<Arc<dyn Stage>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            headers: HeaderMap::new(),
+            timeouts: Timeouts::default(),
+            max_redirects: 20,
+            allow_downgrade: false,
+            decompress: true,
+            retry: RetryPolicy::default(),
+            cluster: None,
+            authenticator: None,
+            interceptors: Vec::new(),
+            network_interceptors: Vec::new(),
+            listeners: Vec::new(),
+            max_body_size: 256 << 20,
+            #[cfg(feature = "wire")]
+            wire: Arc::default(),
+        }
+    }
+}
+
+impl Settings {
+    /// Reads a URL as a person would type it. With a server list, any text that does not start
+    /// with a scheme is a path.
+    pub fn parse_url(&self, text: &str) -> Result<Url, Error> {
+        if self.cluster.is_some() && !Url::has_scheme(text) {
+            Url::parse_path(text)
+        } else {
+            Url::parse(text)
+        }
+    }
+
+    /// The origin that a URL counts under: its own, or the cluster's if it is a path.
+    pub fn origin_of<'a>(&'a self, url: &'a Url) -> &'a str {
+        match &self.cluster {
+            Some(cluster) if url.is_path() => cluster.origin(),
+            _ => url.origin(),
+        }
+    }
+}
+
+impl Timeouts {
+    pub(crate) fn connect_limit(&self, client: &Self) -> Duration {
+        self.connect.or(client.connect).unwrap_or(Duration::from_secs(10))
+    }
+
+    pub(crate) fn first_byte_limit(&self, client: &Self) -> Duration {
+        self.first_byte.or(client.first_byte).unwrap_or(Duration::MAX)
+    }
+
+    pub(crate) fn idle_limit(&self, client: &Self) -> Duration {
+        self.idle.or(client.idle).unwrap_or(Duration::from_secs(30))
+    }
+
+    pub(crate) fn deadline_limit(&self, client: &Self) -> Duration {
+        self.deadline.or(client.deadline).unwrap_or(Duration::MAX)
+    }
+}
+
+impl Config {
+    /// Freezes the settings.
+    pub fn new(settings: Settings) -> Self {
+        Self(Arc::new(Frozen { stages: pipeline::assemble(&settings), settings }))
+    }
+
+    pub(crate) fn stages(&self) -> &[Arc<dyn Stage>] {
+        &self.0.stages
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(Settings::default())
+    }
+}
+
+impl Deref for Config {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.0.settings
+    }
+}

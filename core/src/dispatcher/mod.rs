@@ -1,0 +1,263 @@
+//! Decides which calls may run now.
+//!
+//! Each host has a queue for each priority. A host that has calls waiting and room to run one
+//! stands in the line of that call's priority, and goes to the back when it has had its turn. So no
+//! step depends on how many calls are queued.
+
+mod turns;
+
+use std::collections::VecDeque;
+
+pub use turns::Priority;
+use turns::{LEVELS, Turns};
+
+use crate::util::{Arena, Key, Map, seeded_map};
+use crate::{CallId, Error, ErrorKind};
+
+const PER_HOST: usize = 5;
+const LEFT_FOR_OTHERS: usize = 4;
+
+/// How many calls may run and wait. Raising a limit starts queued calls at once; lowering one stops
+/// nothing that runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Running calls in all.
+    pub max_requests: usize,
+    /// Running calls for one scheme, host and port. A cluster gets this many for each member.
+    /// `None` is 5, or all but 4 of the total for a host whose calls cost no connection each: one
+    /// that speaks HTTP/2, and any in a browser.
+    pub max_requests_per_host: Option<usize>,
+    /// Waiting calls. One more is refused.
+    pub max_queued: usize,
+}
+
+/// How many calls run and wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Calls that hold a permit.
+    pub running: usize,
+    /// Calls that wait for one.
+    pub queued: usize,
+}
+
+/// A call that asks to run.
+pub(crate) struct Applicant<'a> {
+    pub(crate) call: CallId,
+    pub(crate) origin: &'a str,
+    /// How many servers stand behind the origin.
+    pub(crate) servers: usize,
+    pub(crate) priority: Priority,
+    pub(crate) skip_queue: bool,
+}
+
+/// A call's standing with the dispatcher. It must be given back.
+pub(crate) enum Ticket {
+    Running { host: Key },
+    Queued { place: Key },
+}
+
+pub(crate) struct Dispatcher {
+    limits: Limits,
+    running: usize,
+    hosts: Arena<Host>,
+    by_origin: Map<Box<str>, Key>,
+    /// Unused hosts are forgotten when there are this many in all.
+    sweep_at: usize,
+    places: Arena<Place>,
+    lines: [VecDeque<Key>; LEVELS],
+    turns: Turns,
+}
+
+#[derive(Default)]
+struct Host {
+    servers: usize,
+    multiplexed: bool,
+    running: usize,
+    /// Keys of places. A cancelled call's key stays behind until it is reached or swept.
+    queues: [VecDeque<Key>; LEVELS],
+    queued: [usize; LEVELS],
+    in_line: [bool; LEVELS],
+    turns: Turns,
+}
+
+struct Place {
+    call: CallId,
+    host: Key,
+    level: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_requests: 64, max_requests_per_host: None, max_queued: 100_000 }
+    }
+}
+
+impl Limits {
+    /// Refuses limits under which nothing could run.
+    pub fn check(&self) -> Result<(), Error> {
+        let fault = match self {
+            Self { max_requests: 0, .. } => "max_requests must be at least 1",
+            Self { max_requests_per_host: Some(0), .. } => {
+                "max_requests_per_host must be at least 1"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidSetting, fault))
+    }
+}
+
+impl Dispatcher {
+    pub(crate) fn new(seed: u64) -> Self {
+        let (limits, hosts, places, lines, turns) = Default::default();
+        Self {
+            limits,
+            running: 0,
+            hosts,
+            by_origin: seeded_map(seed),
+            sweep_at: 0,
+            places,
+            lines,
+            turns,
+        }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        Counts { running: self.running, queued: self.places.len() }
+    }
+
+    pub(crate) fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        let hosts: Vec<Key> = self.hosts.iter().map(|(key, _)| key).collect();
+        hosts.into_iter().for_each(|host| self.line_up(host));
+    }
+
+    pub(crate) fn admit(&mut self, applicant: Applicant<'_>) -> Result<Ticket, Error> {
+        let key = self.host_of(applicant.origin);
+        let host = &mut self.hosts[key];
+        host.servers = applicant.servers;
+        let nobody_ahead = host.queued == [0; LEVELS] && self.lines.iter().all(VecDeque::is_empty);
+        let has_room = self.running < self.limits.max_requests && host.has_room(&self.limits);
+        if applicant.skip_queue || (nobody_ahead && has_room) {
+            return Ok(self.permit(key));
+        }
+        if self.places.len() >= self.limits.max_queued {
+            let message = format!("the queue is full: max_queued is {}", self.limits.max_queued);
+            return Err(Error::new(ErrorKind::QueueFull, message));
+        }
+        let level = applicant.priority as usize;
+        let place = self.places.insert(Place { call: applicant.call, host: key, level });
+        host.queues[level].push_back(place);
+        host.queued[level] += 1;
+        self.line_up(key);
+        Ok(Ticket::Queued { place })
+    }
+
+    pub(crate) fn give_back(&mut self, ticket: Ticket) {
+        match ticket {
+            Ticket::Running { host } => {
+                self.running -= 1;
+                self.hosts[host].running -= 1;
+                self.line_up(host);
+            }
+            Ticket::Queued { place } => {
+                let Some(Place { host: key, level, .. }) = self.places.remove(place) else {
+                    return;
+                };
+                let host = &mut self.hosts[key];
+                host.queued[level] -= 1;
+                if host.queues[level].len() > 2 * host.queued[level] {
+                    host.queues[level].retain(|&place| self.places.get(place).is_some());
+                }
+                self.line_up(key);
+            }
+        }
+    }
+
+    /// Records what a running call has learnt: whether its host carries many calls on one connection.
+    pub(crate) fn set_multiplexed(&mut self, ticket: &Ticket, multiplexed: bool) {
+        if let &Ticket::Running { host } = ticket
+            && std::mem::replace(&mut self.hosts[host].multiplexed, multiplexed) != multiplexed
+        {
+            self.line_up(host);
+        }
+    }
+
+    /// A queued call whose turn has come, with the ticket that replaces its old one.
+    pub(crate) fn poll_ready(&mut self) -> Option<(CallId, Ticket)> {
+        while self.running < self.limits.max_requests {
+            let waiting = self.lines.each_ref().map(|line| !line.is_empty());
+            let level = self.turns.next(waiting)?;
+            let key = self.lines[level].pop_front()?;
+            let host = &mut self.hosts[key];
+            host.in_line[level] = false;
+            if host.next_level(&self.limits) != Some(level) {
+                self.line_up(key);
+                continue;
+            }
+            self.turns.take(level, waiting);
+            host.turns.take(level, host.waiting());
+            host.queued[level] -= 1;
+            let place = std::iter::from_fn(|| host.queues[level].pop_front())
+                .find_map(|key| self.places.remove(key));
+            let ticket = self.permit(key);
+            self.line_up(key);
+            return Some((place.expect("a counted call is in its queue").call, ticket));
+        }
+        None
+    }
+
+    fn permit(&mut self, host: Key) -> Ticket {
+        self.running += 1;
+        self.hosts[host].running += 1;
+        Ticket::Running { host }
+    }
+
+    fn line_up(&mut self, key: Key) {
+        let host = &mut self.hosts[key];
+        if let Some(level) = host.next_level(&self.limits)
+            && !std::mem::replace(&mut host.in_line[level], true)
+        {
+            self.lines[level].push_back(key);
+        }
+    }
+
+    fn host_of(&mut self, origin: &str) -> Key {
+        if let Some(&key) = self.by_origin.get(origin) {
+            return key;
+        }
+        if self.hosts.len() >= self.sweep_at {
+            self.by_origin.retain(|_, &mut key| {
+                self.hosts[key].is_used() || self.hosts.remove(key).is_none()
+            });
+            self.sweep_at = 2 * self.hosts.len() + 1024;
+        }
+        let key = self.hosts.insert(Host::default());
+        self.by_origin.insert(origin.into(), key);
+        key
+    }
+}
+
+impl Host {
+    fn has_room(&self, limits: &Limits) -> bool {
+        let limit = limits.max_requests_per_host.unwrap_or(PER_HOST).saturating_mul(self.servers);
+        let is_lifted = self.multiplexed && limits.max_requests_per_host.is_none();
+        self.running < limit || (is_lifted && self.running + LEFT_FOR_OTHERS < limits.max_requests)
+    }
+
+    fn waiting(&self) -> [bool; LEVELS] {
+        self.queued.map(|count| count > 0)
+    }
+
+    /// The priority of the call that it would run next, if it has one and may run it.
+    fn next_level(&self, limits: &Limits) -> Option<usize> {
+        self.turns.next(self.waiting()).filter(|_| self.has_room(limits))
+    }
+
+    fn is_used(&self) -> bool {
+        self.running > 0 || self.queued != [0; LEVELS] || self.in_line != [false; LEVELS]
+    }
+}

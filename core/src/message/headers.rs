@@ -1,0 +1,72 @@
+//! Making, reading and showing header values.
+
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SET_COOKIE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::{Error, ErrorKind};
+
+/// A `Basic` credential, marked sensitive.
+pub fn basic(user: &[u8], password: &[u8]) -> HeaderValue {
+    let encoded = BASE64_STANDARD.encode([user, b":", password].concat());
+    secret("Basic ", &encoded).expect("Base64 is a valid header value")
+}
+
+/// A `Bearer` credential, marked sensitive. White space around the token is dropped.
+pub fn bearer(token: &str) -> Result<HeaderValue, Error> {
+    secret("Bearer ", token.trim_ascii()).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidRequest, "the bearer token holds a control character")
+    })
+}
+
+fn secret(scheme: &str, credential: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(&[scheme, credential].concat()).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+/// Whether a header must be neither shown nor sent on to another origin: it is marked sensitive, or
+/// has one of the names that credentials usually go by.
+pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
+    value.is_sensitive()
+        || matches!(*name, AUTHORIZATION | PROXY_AUTHORIZATION | COOKIE | SET_COOKIE)
+        || ["api-key", "apikey", "-token", "-secret"]
+            .iter()
+            .any(|suffix| name.as_str().ends_with(suffix))
+}
+
+/// The items of a comma-separated header, over all its lines, trimmed and without the empty ones.
+pub fn list<'a>(
+    headers: &'a HeaderMap,
+    name: &HeaderName,
+) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    headers.get_all(name).into_iter().flat_map(|line| items(line.as_bytes()))
+}
+
+pub(crate) fn items(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|&byte| byte == b',').map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+}
+
+/// A run of decimal digits and nothing else. A huge number saturates.
+pub(crate) fn number(digits: &[u8]) -> Option<u64> {
+    digits.first()?;
+    digits.iter().try_fold(0u64, |sum, digit| {
+        digit.is_ascii_digit().then(|| sum.saturating_mul(10).saturating_add((digit - b'0').into()))
+    })
+}
+
+/// Shows headers in `Debug` form, without their secrets.
+pub struct Redacted<'a>(pub &'a HeaderMap);
+
+impl fmt::Debug for Redacted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hidden = HeaderValue::from_static("<redacted>");
+        let shown = self
+            .0
+            .iter()
+            .map(|(name, value)| (name, if is_secret(name, value) { &hidden } else { value }));
+        f.debug_map().entries(shown).finish()
+    }
+}

@@ -1,0 +1,14 @@
+//! Requests, responses and their parts, as every stage and transport sees them.
+
+mod body;
+pub mod headers;
+mod options;
+mod request;
+mod response;
+mod url;
+
+pub use self::url::Url;
+pub use body::{Body, End, Filter, Leaf, Part};
+pub use options::{Nesting, Options};
+pub use request::{Request, RequestBody, Source};
+pub use response::{Connection, Response, Timings};

@@ -1,0 +1,68 @@
+//! What a request says about its own call, as opposed to what it sends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Extensions;
+
+use crate::Timeouts;
+use crate::dispatcher::Priority;
+use crate::listener::Listener;
+
+/// The settings of one call.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Its place in the queue.
+    pub priority: Priority,
+    /// Those that are set override the client's.
+    pub timeouts: Timeouts,
+    /// The caller's word on whether sending it twice is harmless. It overrides the method's.
+    pub idempotent: Option<bool>,
+    /// How long the server may hold it. A long poll takes no permit and waits 1.5 times this long.
+    pub long_poll: Option<Duration>,
+    /// Starts at once whatever the limits, but is counted against them.
+    pub skip_queue: bool,
+    /// Takes no connection from the pool.
+    pub fresh_connection: bool,
+    /// The caller's own values, one for each type.
+    pub tags: Extensions,
+    /// Told of this call's events, after the client's listeners.
+    pub listener: Option<Arc<dyn Listener>>,
+    /// Set if the call is made from an interceptor or an authenticator.
+    pub nesting: Option<Nesting>,
+    /// A redirect led away from the origin that the caller named.
+    pub(crate) left_origin: bool,
+}
+
+/// The interceptors and authenticators that are waiting for a call. Such a call skips the queue and
+/// those authenticators, since it would otherwise wait for what waits for it.
+#[derive(Clone, Debug)]
+pub struct Nesting(Arc<Level>);
+
+#[derive(Debug)]
+struct Level {
+    outer: Option<Nesting>,
+    authenticator: Option<usize>,
+}
+
+impl Nesting {
+    /// Deeper than this, an interceptor is calling itself without end.
+    pub(crate) const MAX_DEPTH: usize = 16;
+
+    pub(crate) fn within(outer: Option<&Self>, authenticator: Option<usize>) -> Self {
+        Self(Arc::new(Level { outer: outer.cloned(), authenticator }))
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        self.levels().count()
+    }
+
+    pub(crate) fn is_inside(&self, authenticator: usize) -> bool {
+        self.levels().any(|level| level.authenticator == Some(authenticator))
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Level> {
+        std::iter::successors(Some(&*self.0), |level| Some(&*level.outer.as_ref()?.0))
+    }
+}

@@ -1,0 +1,181 @@
+//! A response, and what is known of how it came.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{Extensions, HeaderMap, StatusCode, Version};
+
+use super::{Body, Request, headers};
+
+/// A response head with its body. Dropping it drops the body, which frees its connection.
+pub struct Response(Box<Inner>);
+
+struct Inner {
+    status: StatusCode,
+    version: Version,
+    headers: HeaderMap,
+    extensions: Extensions,
+    body: Body,
+    request: Option<Request>,
+    connection: Option<Arc<Connection>>,
+    timings: Timings,
+}
+
+/// The connection that carries an exchange.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Connection {
+    /// Tells connections of one engine apart.
+    pub id: u64,
+    /// The peer's address.
+    pub address: SocketAddr,
+    /// The protocol that it speaks.
+    pub version: Version,
+    /// Whether it runs over TLS.
+    pub secure: bool,
+}
+
+/// Where the time went, for the attempt that gave the response.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timings {
+    /// Waiting in the dispatcher's queue.
+    pub queue: Duration,
+    /// Resolving the name, if that was needed.
+    pub dns: Option<Duration>,
+    /// Making the TCP connection, unless one was reused.
+    pub connect: Option<Duration>,
+    /// The TLS handshake, if there was one.
+    pub tls: Option<Duration>,
+    /// From starting to send the request to having the response head.
+    pub first_byte: Duration,
+    /// From the head to the last byte. Known once the body has been read to its end.
+    pub body: Option<Duration>,
+    /// Whether the connection had been used before.
+    pub reused: bool,
+}
+
+impl Response {
+    /// A response with no headers and an empty body.
+    pub fn new(status: StatusCode) -> Self {
+        Self::with_head(status, Version::HTTP_11, HeaderMap::new())
+    }
+
+    /// A response with this head and an empty body.
+    pub fn with_head(status: StatusCode, version: Version, headers: HeaderMap) -> Self {
+        let (extensions, body, request, connection, timings) = Default::default();
+        Self(Box::new(Inner {
+            status,
+            version,
+            headers,
+            extensions,
+            body,
+            request,
+            connection,
+            timings,
+        }))
+    }
+
+    /// The status.
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    /// The protocol that it came in.
+    pub fn version(&self) -> Version {
+        self.0.version
+    }
+
+    /// The headers.
+    pub fn headers(&self) -> &HeaderMap {
+        &self.0.headers
+    }
+
+    /// Values that stages have attached, one for each type.
+    pub fn extensions(&self) -> &Extensions {
+        &self.0.extensions
+    }
+
+    /// The body.
+    pub fn body(&self) -> &Body {
+        &self.0.body
+    }
+
+    /// The request that it answers, as last sent. `None` only until it has left the stage that made
+    /// it up.
+    pub fn request(&self) -> Option<&Request> {
+        self.0.request.as_ref()
+    }
+
+    /// The connection that it came on, if it came on one.
+    pub fn connection(&self) -> Option<&Connection> {
+        self.0.connection.as_deref()
+    }
+
+    /// Where the time went.
+    pub fn timings(&self) -> Timings {
+        self.0.timings
+    }
+
+    /// Changes the status.
+    pub fn set_status(&mut self, status: StatusCode) {
+        self.0.status = status;
+    }
+
+    /// The headers, to change.
+    pub fn headers_mut(&mut self) -> &mut HeaderMap {
+        &mut self.0.headers
+    }
+
+    /// The attached values, to change.
+    pub fn extensions_mut(&mut self) -> &mut Extensions {
+        &mut self.0.extensions
+    }
+
+    /// The body, to read, take or replace.
+    pub fn body_mut(&mut self) -> &mut Body {
+        &mut self.0.body
+    }
+
+    /// This response with another body.
+    pub fn with_body(mut self, body: impl Into<Body>) -> Self {
+        self.0.body = body.into();
+        self
+    }
+
+    /// A copy, with the body too if all of it is in memory and with an empty one otherwise.
+    pub fn snapshot(&self) -> Self {
+        let Inner { headers, extensions, body, request, connection, .. } = &*self.0;
+        Self(Box::new(Inner {
+            headers: headers.clone(),
+            extensions: extensions.clone(),
+            body: body.as_bytes().cloned().unwrap_or_default().into(),
+            request: request.clone(),
+            connection: connection.clone(),
+            ..*self.0
+        }))
+    }
+
+    /// Records the request, unless one is recorded already.
+    pub(crate) fn answering(mut self, request: Request) -> Self {
+        self.0.request.get_or_insert(request);
+        self
+    }
+
+    pub(crate) fn came_on(&mut self, connection: Option<Arc<Connection>>, timings: Timings) {
+        self.0.connection = connection;
+        self.0.timings = timings;
+    }
+}
+
+impl fmt::Debug for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Response")
+            .field("status", &self.status())
+            .field("url", &self.request().map(Request::url))
+            .field("headers", &headers::Redacted(self.headers()))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,339 @@
+//! An http or https URL in canonical form, or a path for a server list.
+//!
+//! Text that is canonical already is taken as it is. The rest goes through a parser of the WHATWG
+//! URL standard: the `url` crate natively, the browser's own where there is one.
+
+use std::fmt;
+use std::net::Ipv4Addr;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use http::HeaderValue;
+
+use super::headers;
+use crate::{Error, ErrorKind};
+
+/// Where a request goes: `scheme://host[:port]/path[?query]`, or only `/path[?query]`.
+///
+/// The host is lower-case ASCII, a default port is left out, the rest is percent-encoded, and there
+/// is no fragment. `user:password@` becomes the request's `Authorization` header.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Url {
+    text: Arc<str>,
+    path_start: usize,
+    login: Option<Box<HeaderValue>>,
+}
+
+/// Stands in for the origin while a path is normalised.
+const PLACEHOLDER: &str = "http://path.invalid";
+
+impl Url {
+    /// Reads an absolute URL, or a path if the text starts with `/`.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        if let Some(path_start) = canonical_path_start(text) {
+            return Ok(Self { text: text.into(), path_start, login: None });
+        }
+        if cfg!(feature = "wire") && text.trim_ascii_start().starts_with('/') {
+            return Self::parse_path(text);
+        }
+        if cfg!(feature = "wire") && !Self::has_scheme(text) {
+            return Err(invalid("it does not start with http:// or https://"));
+        }
+        Self::from_href(&standard::href(text, None)?)
+    }
+
+    /// Reads a path with an optional query. It cannot name a host or climb above its root.
+    pub fn parse_path(text: &str) -> Result<Self, Error> {
+        if is_canonical_target(text) {
+            return Ok(Self { text: text.into(), path_start: 0, login: None });
+        }
+        let text = text.trim_ascii();
+        let slash = if text.starts_with('/') { "" } else { "/" };
+        let whole = Self::from_href(&standard::href(&[PLACEHOLDER, slash, text].concat(), None)?)?;
+        Ok(Self { text: whole.target().into(), path_start: 0, login: None })
+    }
+
+    /// Resolves a reference, such as a `Location`, against this absolute URL.
+    pub fn join(&self, reference: &str) -> Result<Self, Error> {
+        Self::from_href(&standard::href(reference, Some(self.as_str()))?)
+    }
+
+    /// Sets the parser that stands in for the `url` crate. It is given the text and perhaps a base,
+    /// and returns the URL's `href` or the reason that there is none. The first one set stays.
+    #[cfg(not(feature = "wire"))]
+    pub fn set_parser(parser: fn(&str, Option<&str>) -> Result<String, String>) {
+        standard::PARSER.get_or_init(|| parser);
+    }
+
+    /// The whole URL.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether this is only a path, for a client with a server list.
+    pub fn is_path(&self) -> bool {
+        self.path_start == 0
+    }
+
+    /// Whether the scheme is https.
+    pub fn is_secure(&self) -> bool {
+        self.text.starts_with("https")
+    }
+
+    /// `scheme://host[:port]`; empty for a path.
+    pub fn origin(&self) -> &str {
+        &self.text[..self.path_start]
+    }
+
+    /// `host[:port]`; empty for a path.
+    pub fn authority(&self) -> &str {
+        self.origin()
+            .get(if self.is_secure() { "https://".len() } else { "http://".len() }..)
+            .unwrap_or("")
+    }
+
+    /// The host's name or address, without brackets.
+    pub fn host(&self) -> &str {
+        let host = self.split_port().0;
+        host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
+    }
+
+    /// The port, the scheme's default if none is written.
+    pub fn port(&self) -> u16 {
+        self.split_port().1.unwrap_or(if self.is_secure() { 443 } else { 80 })
+    }
+
+    /// The path and the query: what the request line carries.
+    pub fn target(&self) -> &str {
+        &self.text[self.path_start..]
+    }
+
+    /// The path, percent-encoded.
+    pub fn path(&self) -> &str {
+        self.target().split_once('?').map_or(self.target(), |(path, _)| path)
+    }
+
+    /// The query, percent-encoded and without its `?`.
+    pub fn query(&self) -> Option<&str> {
+        Some(self.target().split_once('?')?.1)
+    }
+
+    /// This URL with form-encoded `pairs` added to its query.
+    pub fn with_query(&self, pairs: &str) -> Result<Self, Error> {
+        let joint = match self.query() {
+            _ if pairs.is_empty() => "",
+            None => "?",
+            Some("") => "",
+            Some(_) => "&",
+        };
+        let target = Self::parse_path(&[self.target(), joint, pairs].concat())?;
+        Ok(Self { text: [self.origin(), target.as_str()].concat().into(), ..self.clone() })
+    }
+
+    /// The URL as errors and logs show it: the query, which may hold a secret, is left out.
+    pub fn redacted(&self) -> String {
+        [self.origin(), self.path(), if self.query().is_some() { "?…" } else { "" }].concat()
+    }
+
+    /// Puts `path` below this URL's own path.
+    pub(crate) fn append(&self, path: &Self) -> Self {
+        let base = self.text.strip_suffix('/').unwrap_or(&self.text);
+        Self { text: [base, path.target()].concat().into(), ..self.clone() }
+    }
+
+    /// The reverse of [`Self::append`].
+    #[cfg(feature = "wire")]
+    pub(crate) fn below(&self, base: &Self) -> Option<Self> {
+        let rest = self.text.strip_prefix(base.text.strip_suffix('/').unwrap_or(&base.text))?;
+        rest.starts_with('/').then(|| Self { text: rest.into(), path_start: 0, login: None })
+    }
+
+    pub(crate) fn has_scheme(text: &str) -> bool {
+        let rest = text.trim_ascii_start().trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+        rest.starts_with(":/")
+    }
+
+    pub(crate) fn take_login(&mut self) -> Option<HeaderValue> {
+        self.login.take().map(|login| *login)
+    }
+
+    fn split_port(&self) -> (&str, Option<u16>) {
+        let split = self
+            .authority()
+            .rsplit_once(':')
+            .and_then(|(host, port)| Some((host, Some(port.parse().ok()?))));
+        split.unwrap_or((self.authority(), None))
+    }
+
+    /// Takes apart what a standard parser wrote.
+    fn from_href(href: &str) -> Result<Self, Error> {
+        let href = href.split_once('#').map_or(href, |(href, _fragment)| href);
+        let scheme = ["http://", "https://"].into_iter().find(|scheme| href.starts_with(scheme));
+        let scheme = scheme.ok_or_else(|| invalid("its scheme is neither http nor https"))?;
+        let rest = &href[scheme.len()..];
+        let (authority, target) =
+            rest.split_at(rest.find('/').ok_or_else(|| invalid("it has no path"))?);
+        let (login, host) = authority
+            .rsplit_once('@')
+            .map_or((None, authority), |(login, host)| (Some(login), host));
+        let login = login.map(|login| {
+            let (user, password) = login.split_once(':').unwrap_or((login, ""));
+            let decode = |text| percent_encoding::percent_decode_str(text).collect::<Vec<u8>>();
+            Box::new(headers::basic(&decode(user), &decode(password)))
+        });
+        Ok(Self {
+            text: [scheme, host, target].concat().into(),
+            path_start: scheme.len() + host.len(),
+            login,
+        })
+    }
+}
+
+fn invalid(reason: &str) -> Error {
+    Error::new(ErrorKind::InvalidRequest, ["invalid URL: ", reason].concat())
+}
+
+mod standard {
+    use super::{Error, invalid};
+
+    #[cfg(not(feature = "wire"))]
+    type Parser = fn(&str, Option<&str>) -> Result<String, String>;
+    #[cfg(not(feature = "wire"))]
+    pub(super) static PARSER: std::sync::OnceLock<Parser> = std::sync::OnceLock::new();
+
+    pub(super) fn href(text: &str, base: Option<&str>) -> Result<String, Error> {
+        // The standard would drop these in silence and join what was two lines.
+        if text.trim_ascii().bytes().any(|byte| byte.is_ascii_control()) {
+            return Err(invalid("it holds a line break or another control character"));
+        }
+        parse(text, base).map_err(|reason| invalid(&reason))
+    }
+
+    #[cfg(feature = "wire")]
+    fn parse(text: &str, base: Option<&str>) -> Result<String, String> {
+        let parsed = match base {
+            Some(base) => url::Url::parse(base).and_then(|base| base.join(text)),
+            None => url::Url::parse(text),
+        };
+        parsed.map(String::from).map_err(|error| error.to_string())
+    }
+
+    #[cfg(not(feature = "wire"))]
+    fn parse(text: &str, base: Option<&str>) -> Result<String, String> {
+        PARSER.get().ok_or("no parser is set")?(text, base)
+    }
+}
+
+/// Where the path starts, if a standard parser would surely leave `text` as it is.
+fn canonical_path_start(text: &str) -> Option<usize> {
+    let (rest, default_port) = match text.strip_prefix("https://") {
+        Some(rest) => (rest, 443),
+        None => (text.strip_prefix("http://")?, 80),
+    };
+    let host_end =
+        rest.bytes().position(|byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'))?;
+    let (host, mut target) = rest.split_at(host_end);
+    // A last label that starts with a digit makes the host an IPv4 address, in one of many spellings.
+    let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next()?;
+    if last_label.first()?.is_ascii_digit() {
+        host.parse::<Ipv4Addr>().ok()?;
+    }
+    if let Some(rest) = target.strip_prefix(':') {
+        let digits;
+        (digits, target) = rest.split_at(rest.bytes().position(|byte| !byte.is_ascii_digit())?);
+        digits
+            .parse::<u16>()
+            .ok()
+            .filter(|&port| port != default_port && !digits.starts_with('0'))?;
+    }
+    is_canonical_target(target).then_some(text.len() - target.len())
+}
+
+fn is_canonical_target(target: &str) -> bool {
+    let plain = |byte| matches!(byte, b'a'..=b'z' | b'?'..=b'Z' | b'('..=b';' | b'$'..=b'&' | b'!' | b'=' | b'_' | b'~');
+    let bytes = target.as_bytes();
+    bytes.first() == Some(&b'/')
+        && bytes.iter().copied().all(plain)
+        && !bytes.windows(2).any(|pair| pair == b"/." || pair == b"/%")
+}
+
+impl FromStr for Url {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::parse(text)
+    }
+}
+
+impl AsRef<str> for Url {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.redacted())
+    }
+}
+
+#[cfg(all(test, feature = "wire"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cut_agrees_with_the_standard_parser() {
+        let pieces = [
+            "a", "0", "1", "0x", ".", "-", ":", "80", "443", "/", "/", "..", "%2e", "?", "#", "@",
+            "'", "\\", "A", " ", "1.2.3.4",
+        ];
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut taken = 0;
+        for _ in 0..200_000 {
+            let mut text = String::from(if rng.bool() { "http://" } else { "https://" });
+            text.extend((0..rng.usize(2..8)).map(|_| pieces[rng.usize(..pieces.len())]));
+            if canonical_path_start(&text).is_some() {
+                let slow = standard::href(&text, None).and_then(|href| Url::from_href(&href));
+                assert_eq!(Url::parse(&text).ok(), slow.ok(), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 1000);
+    }
+
+    #[test]
+    fn reads_urls_as_people_type_them() {
+        for (typed, meant) in [
+            ("  HTTP://Example.COM:80 \n", "http://example.com/"),
+            ("https://bücher.example/a b?q=ü#top", "https://xn--bcher-kva.example/a%20b?q=%C3%BC"),
+            ("http://me:p%40ss@[::1]:8080/a/../b", "http://[::1]:8080/b"),
+            ("//other.example/../../x", "/x"),
+        ] {
+            assert_eq!(Url::parse(typed).unwrap().as_str(), meant);
+        }
+        let mut url = Url::parse("http://me:p%40ss@[::1]:8080/").unwrap();
+        assert_eq!((url.host(), url.port()), ("::1", 8080));
+        assert_eq!(url.take_login().unwrap(), headers::basic(b"me", b"p@ss"));
+    }
+
+    #[test]
+    fn refuses_what_is_ambiguous() {
+        for typed in [
+            "",
+            "example.com/a",
+            "localhost:80",
+            "ftp://a/",
+            "http://",
+            "http://a/b\r\nc: d",
+            "http://a:99999/",
+        ] {
+            assert_eq!(Url::parse(typed).unwrap_err().kind(), ErrorKind::InvalidRequest, "{typed}");
+        }
+    }
+}

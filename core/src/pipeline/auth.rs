@@ -1,0 +1,227 @@
+//! Answers 401s with credentials from the user's authenticator.
+//!
+//! Calls that were refused for the same credentials at the same origin share one refresh, which runs
+//! detached so that it outlives the call that began it. Its result is remembered: a late 401 for the
+//! old credentials gets the new ones at once, and requests that bring none start with them.
+//! Credentials obtained in place of one value are never given to a call that sent another.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, StatusCode};
+
+use super::{Context, Reason, Reply, Stage, Step, Task, Wake};
+use crate::listener::EventKind;
+use crate::portable::{AnyValue, lock};
+use crate::{AttemptId, Error, Response, Time};
+
+/// How often one request is sent again with other credentials before its 401 stands.
+const MAX_ROUNDS: u8 = 3;
+/// A refresh this old may be stuck, so the next 401 starts another.
+const STUCK_AFTER: Duration = Duration::from_secs(30);
+const MAX_REMEMBERED: usize = 256;
+
+/// The stage for an authenticator. Clients that share it share its credentials.
+pub struct Authenticate {
+    authenticator: Arc<AnyValue>,
+    memory: Mutex<Memory>,
+}
+
+/// Credentials, or the lack of them, that an origin refused.
+#[derive(Clone, Default, PartialEq)]
+struct Refused {
+    origin: String,
+    credentials: Option<HeaderValue>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// Oldest first.
+    replacements: Vec<(Refused, HeaderValue)>,
+    refreshes: Vec<Refresh>,
+}
+
+struct Refresh {
+    refused: Refused,
+    began: Time,
+    waiters: Vec<AttemptId>,
+}
+
+/// A request's dealings with the stage. A spawned refresh keeps its subject here too.
+#[derive(Default)]
+struct Rounds {
+    count: u8,
+    /// What the stage put in place of the request's own `Authorization`.
+    sent: Option<HeaderValue>,
+    challenge: Option<Response>,
+}
+
+type Verdict = Result<Option<HeaderValue>, Error>;
+
+impl Authenticate {
+    /// `authenticator` is the host's own value, and comes back in [`Task::Authenticate`].
+    pub fn new(authenticator: Arc<AnyValue>) -> Self {
+        Self { authenticator, memory: Mutex::default() }
+    }
+
+    fn applies(&self, cx: &Context<'_>) -> bool {
+        let (options, identity) = (cx.request().options(), Arc::as_ptr(&self.authenticator).addr());
+        !options.left_origin
+            && !options.nesting.as_ref().is_some_and(|nesting| nesting.is_inside(identity))
+    }
+
+    fn join_refresh(&self, cx: &mut Context<'_>, refused: Refused, challenge: Response) -> Step {
+        let mut memory = lock(&self.memory);
+        let index = memory.refreshes.iter().position(|refresh| refresh.refused == refused);
+        let mut waiters = Vec::new();
+        let mut began = None;
+        if let Some(refresh) = index.map(|index| memory.refreshes.swap_remove(index)) {
+            (waiters, began) = (
+                refresh.waiters,
+                Some(refresh.began).filter(|&began| cx.now() < began + STUCK_AFTER),
+            );
+        }
+        if began.is_none() {
+            cx.spawn(Rounds {
+                count: 0,
+                sent: refused.credentials.clone(),
+                challenge: Some(challenge.snapshot()),
+            });
+        }
+        waiters.push(cx.id());
+        memory.refreshes.push(Refresh { refused, began: began.unwrap_or(cx.now()), waiters });
+        cx.state::<Rounds>().challenge = Some(challenge);
+        Step::Wait
+    }
+
+    fn finish_refresh(&self, cx: &mut Context<'_>, verdict: Verdict) {
+        let refused = last_sent(cx);
+        let mut memory = lock(&self.memory);
+        let verdict = verdict
+            .map(|new| new.filter(|new| Some(new) != refused.credentials.as_ref()).map(sensitive));
+        if let Ok(Some(new)) = &verdict {
+            memory.replace(&refused, new);
+        }
+        if let Some(index) = memory.refreshes.iter().position(|refresh| refresh.refused == refused)
+        {
+            for waiter in memory.refreshes.swap_remove(index).waiters {
+                cx.wake::<Verdict>(waiter, verdict.clone());
+            }
+        }
+    }
+}
+
+impl Stage for Authenticate {
+    fn on_request(&self, cx: &mut Context<'_>) -> Step {
+        let request = cx.request();
+        if self.applies(cx) && !request.headers().contains_key(AUTHORIZATION) {
+            let known = lock(&self.memory).replacement(cx.config().origin_of(request.url()), None);
+            if let Some(credentials) = known {
+                return send_with(cx, credentials);
+            }
+        }
+        Step::Proceed(cx.request().clone())
+    }
+
+    fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
+        if response.status() != StatusCode::UNAUTHORIZED
+            || !self.applies(cx)
+            || !cx.request().body().can_send()
+            || cx.state::<Rounds>().count >= MAX_ROUNDS
+        {
+            return Step::Respond(response);
+        }
+        let refused = last_sent(cx);
+        let known = lock(&self.memory).replacement(&refused.origin, refused.credentials.as_ref());
+        match known {
+            Some(credentials) => follow_up(cx, credentials),
+            None => self.join_refresh(cx, refused, response),
+        }
+    }
+
+    fn on_wake(&self, cx: &mut Context<'_>, wake: Wake) -> Step {
+        let challenge = cx.state::<Rounds>().challenge.take();
+        match (wake, challenge) {
+            (Wake::Spawned, Some(challenge)) => {
+                cx.suspend(Task::Authenticate {
+                    authenticator: self.authenticator.clone(),
+                    challenge,
+                });
+                Step::Wait
+            }
+            (Wake::Resumed(Reply::Credentials(verdict)), _) => {
+                self.finish_refresh(cx, verdict);
+                Step::finish()
+            }
+            (Wake::Message(verdict), Some(challenge)) => {
+                match verdict.downcast::<Verdict>().map(|verdict| *verdict) {
+                    Ok(Ok(Some(credentials))) => follow_up(cx, credentials),
+                    Ok(Err(error)) => Step::Fail(error),
+                    _ => Step::Respond(challenge),
+                }
+            }
+            _ => Step::Wait,
+        }
+    }
+}
+
+impl Memory {
+    fn replacement(&self, origin: &str, credentials: Option<&HeaderValue>) -> Option<HeaderValue> {
+        let mut entries = self.replacements.iter().rev();
+        let (_, new) = entries
+            .find(|(old, _)| old.origin == origin && old.credentials.as_ref() == credentials)?;
+        (Some(new) != credentials).then(|| new.clone())
+    }
+
+    /// Records `new` for what was refused, and for whatever that had itself replaced.
+    fn replace(&mut self, refused: &Refused, new: &HeaderValue) {
+        let is_heir = |(old, value): &mut (Refused, HeaderValue)| {
+            old == refused
+                || (old.origin == refused.origin && Some(&*value) == refused.credentials.as_ref())
+        };
+        let earlier: Vec<_> = self
+            .replacements
+            .extract_if(.., is_heir)
+            .map(|(old, _)| old)
+            .filter(|old| old != refused)
+            .collect();
+        // "No credentials" goes last, so that a long run of refreshes never pushes it out.
+        let (named, anonymous): (Vec<_>, Vec<_>) =
+            earlier.into_iter().partition(|old| old.credentials.is_some());
+        let all = named.into_iter().chain([refused.clone()]).chain(anonymous);
+        self.replacements.extend(all.map(|old| (old, new.clone())));
+        self.replacements.drain(..self.replacements.len().saturating_sub(MAX_REMEMBERED));
+    }
+}
+
+fn last_sent(cx: &mut Context<'_>) -> Refused {
+    let credentials = cx
+        .state::<Rounds>()
+        .sent
+        .clone()
+        .or_else(|| cx.request().headers().get(AUTHORIZATION).cloned());
+    Refused { origin: cx.config().origin_of(cx.request().url()).into(), credentials }
+}
+
+fn follow_up(cx: &mut Context<'_>, credentials: HeaderValue) -> Step {
+    cx.state::<Rounds>().count += 1;
+    let step = send_with(cx, credentials);
+    if let Step::Proceed(next) = &step {
+        let (status, reason) = (StatusCode::UNAUTHORIZED, Reason::Authenticated);
+        cx.notify(|| EventKind::FollowUpDecision { status, next: Some(next.clone()), reason });
+    }
+    step
+}
+
+fn send_with(cx: &mut Context<'_>, credentials: HeaderValue) -> Step {
+    let mut request = cx.request().clone();
+    request.headers_mut().insert(AUTHORIZATION, credentials.clone());
+    cx.state::<Rounds>().sent = Some(credentials);
+    Step::Proceed(request)
+}
+
+fn sensitive(mut value: HeaderValue) -> HeaderValue {
+    value.set_sensitive(true);
+    value
+}

@@ -1,0 +1,56 @@
+//! The interceptor contract, and the built-in stages that are written to it.
+//!
+//! A request goes down this list, and its response comes back up:
+//!
+//! | Stage | Runs | Its part |
+//! |---|---|---|
+//! | the user's interceptors | once a call | anything |
+//! | `redirect` | once a call | follows redirects |
+//! | `auth` | once a hop | answers 401s, with one refresh for many calls |
+//! | `bridge` | once a follow-up | adds the usual headers and decodes the body |
+//! | `retry` | once a follow-up | picks the server, and sends again when that is safe |
+//! | `connect` | once an attempt | holds a connection for the network interceptors |
+//! | the user's network interceptors | once an attempt | see what the wire sees |
+//!
+//! A stage that is not configured is not in the list.
+
+mod auth;
+#[cfg(feature = "wire")]
+mod bridge;
+mod connect;
+#[cfg(feature = "wire")]
+mod decode;
+mod host;
+mod reason;
+#[cfg(feature = "wire")]
+mod redirect;
+mod retry;
+mod stage;
+
+use std::sync::Arc;
+
+pub use auth::Authenticate;
+pub use host::{HostInterceptor, Reply, Task};
+pub use reason::Reason;
+pub use retry::RetryPolicy;
+pub use stage::{Stage, Step, Wake};
+
+use crate::Settings;
+pub use crate::engine::Context;
+
+pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
+    let mut stages = settings.interceptors.clone();
+    #[cfg(feature = "wire")]
+    stages.push(Arc::new(redirect::Redirect));
+    if let Some(authenticator) = &settings.authenticator {
+        stages.push(authenticator.clone());
+    }
+    #[cfg(feature = "wire")]
+    stages.push(Arc::new(bridge::Bridge));
+    stages.push(Arc::new(retry::Retry));
+    if !settings.network_interceptors.is_empty() {
+        stages.push(Arc::new(connect::Connect));
+        stages.extend(settings.network_interceptors.iter().cloned());
+    }
+    stages
+}

@@ -1,0 +1,122 @@
+//! A socket's two streams of bytes, with or without TLS in between.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::outbox::Outbox;
+use super::tls::Tls;
+use crate::{Error, ErrorKind};
+
+#[derive(Default)]
+pub(super) struct Channel {
+    pub(super) outbox: Outbox,
+    tls: Option<Box<Tls>>,
+    writing: Writing,
+}
+
+#[derive(Default, PartialEq, Eq)]
+enum Writing {
+    #[default]
+    Idle,
+    /// An `Action::Write` is on its way.
+    Asked,
+    /// The host waits for the socket to become writable.
+    Blocked,
+    Failed,
+}
+
+/// How the incoming stream ended.
+pub(super) enum Ending {
+    /// The peer closed it in good order.
+    Closed,
+    /// TCP closed with no `close_notify`, so the end may have been cut off.
+    Unannounced,
+    Broken(io::Error),
+    Tls(Error),
+}
+
+impl Ending {
+    /// The error for an exchange that it cut short. A failure of TLS keeps its own kind.
+    pub(super) fn into_error(self, kind: ErrorKind, message: &'static str) -> Error {
+        match self {
+            Self::Closed => Error::new(kind, message),
+            Self::Unannounced => {
+                Error::new(kind, message).caused_by("TLS was closed without close_notify")
+            }
+            Self::Broken(error) => Error::new(kind, message).caused_by(error),
+            Self::Tls(error) => error,
+        }
+    }
+}
+
+impl Channel {
+    pub(super) fn secure(&mut self, tls: Tls) {
+        self.tls = Some(Box::new(tls));
+    }
+
+    pub(super) fn is_handshaking(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+
+    /// Whether all that was put in the outbox has left.
+    pub(super) fn is_flushed(&self) -> bool {
+        self.outbox.is_empty() && !self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+    }
+
+    /// Whether the host must now be told to write.
+    pub(super) fn ask_to_write(&mut self) -> bool {
+        let must = self.writing == Writing::Idle && !self.is_flushed();
+        if must {
+            self.writing = Writing::Asked;
+        }
+        must
+    }
+
+    pub(super) fn is_blocked(&self) -> bool {
+        self.writing == Writing::Blocked
+    }
+
+    /// Turns what was read into what the peer said, and perhaps its end.
+    pub(super) fn receive(&mut self, data: Bytes, wall_time: Duration) -> (Bytes, Option<Ending>) {
+        match &mut self.tls {
+            Some(tls) => tls.decrypt(&data, wall_time),
+            None => (data, None),
+        }
+    }
+
+    pub(super) fn eof(&self) -> Ending {
+        if self.tls.is_some() { Ending::Unannounced } else { Ending::Closed }
+    }
+
+    /// Writes until nothing is left or the writer would block. Returns how much left, and any failure.
+    pub(super) fn transmit(&mut self, writer: &mut dyn Write) -> (usize, Option<io::Error>) {
+        if self.writing == Writing::Failed {
+            return (0, None);
+        }
+        let mut total = 0;
+        while !self.is_flushed() {
+            let written = match &mut self.tls {
+                Some(tls) => tls.write_to(&mut self.outbox, writer),
+                None => self.outbox.write_to(writer),
+            };
+            match written.and_then(|count| {
+                if count == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(count) }
+            }) {
+                Ok(count) => total += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.writing = Writing::Blocked;
+                    return (total, None);
+                }
+                Err(error) => {
+                    self.writing = Writing::Failed;
+                    return (total, Some(error));
+                }
+            }
+        }
+        self.writing = Writing::Idle;
+        (total, None)
+    }
+}

@@ -1,0 +1,307 @@
+//! The native transport: connections, TLS and HTTP, still without a socket.
+//!
+//! An exchange takes an idle connection from the `pool`, or a `dial` makes one: DNS, a race between
+//! `routes`, then `tls`. Its `connection` then speaks `http1` through a `channel`.
+
+mod channel;
+mod connection;
+mod dial;
+mod http1;
+mod outbox;
+mod pool;
+mod routes;
+mod settings;
+mod tls;
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use channel::Channel;
+use connection::Open;
+use dial::{Dial, Lookup};
+use pool::Pool;
+use routes::Routes;
+pub use rustls;
+pub use settings::WireSettings;
+pub use tls::TlsConfig;
+
+use crate::exchange::{Command, Report, Transport};
+use crate::portable::AnyValue;
+use crate::time::WallClock;
+use crate::util::{Arena, Key, Map, Timers, seeded_map};
+use crate::{AttemptId, Error, Time};
+
+/// The [`Transport`] that speaks HTTP over sockets which its host owns.
+///
+/// After any input, poll the engine for events and then this for actions, until both have none.
+pub struct Wire {
+    sockets: Arena<Socket>,
+    socket_timers: Timers,
+    dials: Arena<Dial>,
+    dial_timers: Timers,
+    lookups: Arena<Lookup>,
+    places: Map<AttemptId, Place>,
+    pool: Pool,
+    routes: Routes,
+    wall: WallClock,
+    actions: VecDeque<Action>,
+    reports: Reports,
+}
+
+/// Something for the host to do.
+#[allow(missing_docs, reason = "the fields are described with their variants")]
+pub enum Action {
+    /// Resolve `host`, with the `resolver` of the [`WireSettings`] if they have one, and call
+    /// [`Wire::handle_resolved`].
+    Resolve { lookup: LookupId, host: String, resolver: Option<Arc<AnyValue>> },
+    /// Open a TCP connection, then call [`Wire::handle_connected`] or [`Wire::handle_error`].
+    Connect { socket: SocketId, address: SocketAddr },
+    /// Read now, whether or not the socket is known to be readable.
+    Read(SocketId),
+    /// Call [`Wire::transmit`]: now, and again when the socket becomes writable if
+    /// [`Wire::is_write_blocked`].
+    Write(SocketId),
+    /// Close the socket. Its id is not used again.
+    Close(SocketId),
+}
+
+/// Names a socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SocketId(Key);
+
+/// Names a DNS lookup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LookupId(Key);
+
+type Reports = VecDeque<(AttemptId, Report)>;
+
+struct Socket {
+    channel: Channel,
+    role: Role,
+}
+
+enum Role {
+    Dialling(Key),
+    Open(Open),
+}
+
+/// Where an exchange is.
+#[derive(Clone, Copy)]
+enum Place {
+    Dial(Key),
+    Socket(Key),
+}
+
+impl SocketId {
+    /// A small number, fit to index a table. It is reused only after this socket's [`Action::Close`].
+    pub fn index(self) -> usize {
+        self.0.index()
+    }
+}
+
+impl Wire {
+    /// A wire with no connections. `seed` keys its hash tables.
+    pub fn new(seed: u64) -> Self {
+        let (sockets, socket_timers, dials, dial_timers, lookups, wall, actions, reports) =
+            Default::default();
+        let (places, pool, routes) = (seeded_map(seed), Pool::new(seed), Routes::new(seed));
+        Self {
+            sockets,
+            socket_timers,
+            dials,
+            dial_timers,
+            lookups,
+            places,
+            pool,
+            routes,
+            wall,
+            actions,
+            reports,
+        }
+    }
+
+    /// Says how many sockets the process may have open, so that idle ones leave room for the rest.
+    pub fn set_socket_limit(&mut self, limit: usize) {
+        self.pool.set_socket_limit(limit);
+    }
+
+    /// The next thing for the host to do.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// Whether to read from the socket when it is readable. While a body's reader lags this is false,
+    /// until an [`Action::Read`].
+    pub fn wants_read(&self, SocketId(key): SocketId) -> bool {
+        self.sockets.get(key).is_some_and(|socket| match &socket.role {
+            Role::Dialling(_) => true,
+            Role::Open(open) => open.wants_read(),
+        })
+    }
+
+    /// Whether the socket has bytes that wait for it to become writable.
+    pub fn is_write_blocked(&self, SocketId(key): SocketId) -> bool {
+        self.sockets.get(key).is_some_and(|socket| socket.channel.is_blocked())
+    }
+
+    /// How many connections there are in all, and how many of them are idle.
+    pub fn connection_counts(&self) -> (usize, usize) {
+        (self.sockets.len(), self.pool.idle_count())
+    }
+
+    /// The answer to an [`Action::Resolve`].
+    pub fn handle_resolved(
+        &mut self,
+        now: Time,
+        LookupId(key): LookupId,
+        addresses: io::Result<Vec<IpAddr>>,
+    ) {
+        self.finish_lookup(now, key, addresses);
+    }
+
+    /// The socket of an [`Action::Connect`] is connected.
+    pub fn handle_connected(&mut self, now: Time, SocketId(key): SocketId) {
+        if let Some(&Socket { role: Role::Dialling(dial), .. }) = self.sockets.get(key) {
+            self.win_race(now, dial, key);
+        }
+    }
+
+    /// Bytes were read. They are kept without a copy, so they should not be a sliver of a large buffer.
+    pub fn handle_received(&mut self, now: Time, SocketId(key): SocketId, data: Bytes) {
+        let Some(socket) = self.sockets.get_mut(key) else { return };
+        let (data, ending) = socket.channel.receive(data, self.wall.at(now));
+        if let Role::Dialling(dial) = socket.role
+            && !socket.channel.is_handshaking()
+        {
+            self.finish_dial(now, dial, key);
+        }
+        self.with_connection(now, key, |open, io| open.handle_data(data, io));
+        match ending {
+            Some(ending) => self.handle_ending(now, key, ending),
+            None => self.ask_to_write(key),
+        }
+    }
+
+    /// The peer closed its side.
+    pub fn handle_eof(&mut self, now: Time, SocketId(key): SocketId) {
+        if let Some(socket) = self.sockets.get(key) {
+            self.handle_ending(now, key, socket.channel.eof());
+        }
+    }
+
+    /// Connecting or reading failed.
+    pub fn handle_error(&mut self, now: Time, SocketId(key): SocketId, error: io::Error) {
+        self.handle_ending(now, key, channel::Ending::Broken(error));
+    }
+
+    /// The process has no descriptor for an [`Action::Connect`]. The idle connections give up theirs,
+    /// so that a retry may succeed.
+    pub fn handle_out_of_sockets(&mut self, now: Time, socket: SocketId, error: io::Error) {
+        self.evict_idle();
+        self.handle_error(now, socket, error);
+    }
+
+    /// Writes what the socket has to send, until that is nothing or `writer` would block.
+    pub fn transmit(&mut self, now: Time, SocketId(key): SocketId, writer: &mut dyn io::Write) {
+        let Some(socket) = self.sockets.get_mut(key) else { return };
+        match (socket.channel.transmit(writer), &socket.role) {
+            ((0, None), _) | ((_, None), Role::Dialling(_)) => {}
+            ((_, Some(error)), Role::Dialling(_)) => self.handle_error(now, SocketId(key), error),
+            ((written, error), Role::Open(_)) => {
+                // What the peer said before it stopped listening may be the answer: a 413, say.
+                self.actions.extend(error.is_some().then_some(Action::Read(SocketId(key))));
+                self.with_connection(now, key, |open, io| open.handle_written(written, error, io));
+            }
+        }
+    }
+
+    fn handle_ending(&mut self, now: Time, key: Key, ending: channel::Ending) {
+        match self.sockets.get(key).map(|socket| &socket.role) {
+            Some(&Role::Dialling(dial)) => self.lose_route(now, dial, key, ending),
+            Some(Role::Open(_)) => {
+                self.with_connection(now, key, |open, io| open.handle_ending(ending, io))
+            }
+            None => {}
+        }
+    }
+
+    fn ask_to_write(&mut self, key: Key) {
+        if self.sockets.get_mut(key).is_some_and(|socket| socket.channel.ask_to_write()) {
+            self.actions.push_back(Action::Write(SocketId(key)));
+        }
+    }
+
+    fn close_socket(&mut self, key: Key) -> Option<Socket> {
+        let socket = self.sockets.remove(key)?;
+        self.socket_timers.set(key.index(), Time::NEVER);
+        self.actions.push_back(Action::Close(SocketId(key)));
+        Some(socket)
+    }
+
+    fn fail(&mut self, id: AttemptId, error: Error) {
+        self.places.remove(&id);
+        self.reports.push_back((id, Report::Failed(error)));
+    }
+
+    fn with_exchange(
+        &mut self,
+        now: Time,
+        id: AttemptId,
+        act: impl FnOnce(&mut Open, &mut connection::Io<'_>),
+    ) {
+        if let Some(&Place::Socket(key)) = self.places.get(&id) {
+            self.with_connection(now, key, act);
+        }
+    }
+}
+
+impl Transport for Wire {
+    fn handle_command(&mut self, now: Time, command: Command) {
+        match command {
+            Command::Reserve(order) => self.find_connection(now, order, false),
+            Command::Send(order) if order.config.network_interceptors.is_empty() => {
+                self.find_connection(now, order, true)
+            }
+            Command::Send(order) => {
+                self.with_exchange(now, order.id, |open, io| open.send(&order, io))
+            }
+            Command::Body { id, data, last } => {
+                self.with_exchange(now, id, |open, io| open.send_body(data, last, io))
+            }
+            Command::Release { id, bytes } => {
+                self.with_exchange(now, id, |open, _| open.release(bytes))
+            }
+            Command::Cancel { id, drain } => match self.places.remove(&id) {
+                Some(Place::Dial(dial)) => self.drop_dial(dial),
+                Some(Place::Socket(key)) => {
+                    self.with_connection(now, key, |open, io| open.cancel(drain, io))
+                }
+                None => {}
+            },
+            Command::EvictIdle => self.evict_idle(),
+            Command::WallTime(since_epoch) => self.wall = WallClock { read_at: now, since_epoch },
+        }
+    }
+
+    fn poll_report(&mut self, _now: Time) -> Option<(AttemptId, Report)> {
+        self.reports.pop_front()
+    }
+
+    fn poll_timeout(&self) -> Option<Time> {
+        self.socket_timers.next().min(self.dial_timers.next()).finite()
+    }
+
+    fn handle_timeout(&mut self, now: Time) {
+        while let Some(index) = self.dial_timers.pop_due(now) {
+            self.advance_dial(now, self.dials.key_at(index));
+        }
+        while let Some(index) = self.socket_timers.pop_due(now) {
+            self.with_connection(now, self.sockets.key_at(index), |open, io| {
+                open.handle_timeout(io)
+            });
+        }
+    }
+}
