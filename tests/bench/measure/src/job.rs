@@ -15,7 +15,7 @@ pub enum Protocol {
 }
 
 /// The calls of a workload, wherever the server is.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
     pub protocol: Protocol,
     pub tls: bool,

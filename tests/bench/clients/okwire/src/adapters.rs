@@ -1,0 +1,109 @@
+//! The `Client`, called as users call it: `client.request(method, "url").send()`.
+
+use anyhow::Result;
+use bench_measure::{Job, Meter, Reply, forever, lane, on_smol, on_threads};
+use futures::stream::{FuturesUnordered, StreamExt};
+use okwire::driver::{Async, Mode};
+use okwire::{Builder, Bytes, CallEvent, Chain, Client, HeaderMap, RequestBuilder};
+
+pub fn smol_spawn(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    spawn(Caller::new(job, okwire_smol::builder())?, meter)
+}
+
+pub fn smol_block_on(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let caller = Caller::new(job, okwire_smol::builder())?;
+    let lanes = (0..job.shape.in_flight).map(|_| lane(meter, |host| caller.call(host)));
+    smol::block_on(lanes.collect::<FuturesUnordered<_>>().next());
+    Ok(())
+}
+
+/// async-std starts a thread for each core that the process is pinned to.
+pub fn async_std(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let caller = forever(Caller::new(job, okwire_async_std::builder())?);
+    for _ in 0..job.shape.in_flight {
+        async_std::task::spawn(lane(meter, |host| caller.call(host)));
+    }
+    loop {
+        std::thread::park();
+    }
+}
+
+pub fn blocking(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let caller = Caller::new(job, okwire_blocking::builder())?;
+    on_threads(job, meter, |host| {
+        let mut response = caller.request(host).send()?;
+        let status = response.status().as_u16();
+        let length = if job.shape.streamed {
+            let chunks = std::iter::from_fn(|| response.chunk().transpose());
+            chunks.map(|chunk| Ok(chunk?.len())).sum::<Result<_>>()?
+        } else {
+            response.bytes()?.len()
+        };
+        Ok(Reply { status, length })
+    })
+}
+
+pub fn with_interceptor(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let pass = |chain: Chain| async move { chain.proceed(chain.request().clone()).await };
+    spawn(Caller::new(job, okwire_smol::builder().interceptor(pass))?, meter)
+}
+
+pub fn with_listener(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let listener = |event: &CallEvent| _ = std::hint::black_box(event);
+    spawn(Caller::new(job, okwire_smol::builder().event_listener(listener))?, meter)
+}
+
+/// Three members, which are all the one server.
+pub fn with_cluster(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let server = format!("{}://{}", job.scheme(), job.addresses[0]);
+    let caller = Caller::new(job, okwire_smol::builder().servers([&server; 3]))?;
+    spawn(Caller { urls: vec![job.path.clone()], ..caller }, meter)
+}
+
+fn spawn(caller: Caller<Async>, meter: &'static Meter) -> Result<()> {
+    let caller = forever(caller);
+    on_smol(caller.job, || lane(meter, |host| caller.call(host)))
+}
+
+struct Caller<M> {
+    job: &'static Job,
+    client: Client<M>,
+    urls: Vec<String>,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl<M: Mode> Caller<M> {
+    fn new(job: &'static Job, mut builder: Builder<M>) -> Result<Self> {
+        if job.shape.tls {
+            builder = builder.add_root_certificate_pem(std::fs::read(&job.root_certificate)?);
+        }
+        let limit = job.shape.in_flight;
+        let client = builder.max_requests(limit).max_requests_per_host(limit).build()?;
+        Ok(Self { job, client, urls: job.urls()?, headers: job.headers(), body: job.body() })
+    }
+
+    fn request(&self, host: usize) -> RequestBuilder<M> {
+        let mut request = self.client.request(self.job.method(), &self.urls[host]);
+        if !self.headers.is_empty() {
+            request = request.headers(self.headers.clone());
+        }
+        if self.body.is_empty() { request } else { request.body(self.body.clone()) }
+    }
+}
+
+impl Caller<Async> {
+    async fn call(&self, host: usize) -> Result<Reply> {
+        let mut response = self.request(host).send().await?;
+        let status = response.status().as_u16();
+        let mut length = 0;
+        if self.job.shape.streamed {
+            while let Some(chunk) = response.chunk().await? {
+                length += chunk.len();
+            }
+        } else {
+            length = response.bytes().await?.len();
+        }
+        Ok(Reply { status, length })
+    }
+}

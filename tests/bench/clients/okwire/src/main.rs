@@ -1,0 +1,50 @@
+//! okwire through each of its interfaces, with the default pipeline and higher concurrency limits.
+
+mod adapters;
+mod embedded;
+/// The loop that the example shows is the one that is measured.
+#[path = "../../../../../examples/embed_mio/event_loop.rs"]
+mod event_loop;
+
+use bench_measure::{Client, Protocol, Shape};
+
+const CLIENTS: &[Client] = &[
+    Client { name: "okwire/smol", supports: speaks, run: adapters::smol_spawn },
+    Client { name: "okwire/smol block_on", supports: on_one_thread, run: adapters::smol_block_on },
+    Client { name: "okwire/async-std", supports: speaks, run: adapters::async_std },
+    Client { name: "okwire/blocking", supports: on_threads, run: adapters::blocking },
+    Client { name: "okwire/mio", supports: on_one_thread, run: embedded::on_mio },
+    Client { name: "okwire/no sockets", supports: is_canned, run: embedded::without_sockets },
+    Client {
+        name: "okwire/smol + interceptor",
+        supports: is_tiny,
+        run: adapters::with_interceptor,
+    },
+    Client { name: "okwire/smol + listener", supports: is_tiny, run: adapters::with_listener },
+    Client { name: "okwire/smol + cluster", supports: is_tiny, run: adapters::with_cluster },
+];
+
+fn main() -> anyhow::Result<()> {
+    bench_measure::main(CLIENTS)
+}
+
+fn speaks(shape: &Shape) -> bool {
+    shape.protocol == Protocol::Http1
+}
+
+fn on_one_thread(shape: &Shape) -> bool {
+    speaks(shape) && shape.threads == 1
+}
+
+fn on_threads(shape: &Shape) -> bool {
+    speaks(shape) && shape.suits_threads()
+}
+
+fn is_tiny(shape: &Shape) -> bool {
+    *shape == Shape::TINY
+}
+
+/// Whether one canned reply can stand in for the server.
+fn is_canned(shape: &Shape) -> bool {
+    *shape == Shape { in_flight: shape.in_flight, hosts: shape.hosts, ..Shape::TINY }
+}
