@@ -1,0 +1,107 @@
+use std::sync::Arc;
+
+use http::Method;
+use okwire_core::pipeline::{self, Authenticate, Task};
+use okwire_core::{CallId, Error, ErrorKind};
+use okwire_sim::{Peer, Reply, Sim, ms, secs};
+
+use crate::{URL, with_peer};
+
+/// `a.test` echoes credentials that start with "new", refuses others, and is slow on `/slow`.
+fn guarded() -> Sim {
+    let mut net =
+        with_peer(Peer::handling(|seen| match (&*seen.target, seen.header("authorization")) {
+            ("/away", _) => Reply::status(302).header("location", "http://b.test/"),
+            (_, Some(credentials)) if credentials.starts_with("new") => {
+                Reply::ok(credentials.to_owned())
+            }
+            (target, _) => {
+                Reply::status(401).after(if target == "/slow" { secs(5) } else { ms(1) })
+            }
+        }));
+    net.configure(|settings| {
+        settings.authenticator = Some(Arc::new(Authenticate::new(Arc::new(()))))
+    });
+    net
+}
+
+/// Does the next refresh, given the credentials that were refused.
+fn refresh(net: &mut Sim, answer: impl Fn(&str) -> Result<Option<String>, Error>) {
+    net.run_until(|net| !net.tasks.is_empty());
+    let suspension = net.tasks.pop_front().unwrap();
+    let Task::Authenticate { challenge, .. } = suspension.task else { panic!("not a refresh") };
+    let refused = challenge
+        .request()
+        .unwrap()
+        .headers()
+        .get("authorization")
+        .map_or("", |value| value.to_str().unwrap());
+    let verdict = answer(refused).map(|new| new.map(|new| new.parse().unwrap()));
+    net.engine.resume(net.now(), suspension.stage, pipeline::Reply::Credentials(verdict));
+}
+
+fn get_as(net: &mut Sim, credentials: &str) -> CallId {
+    let mut request = net.request(Method::GET, URL);
+    request.headers_mut().insert("authorization", credentials.parse().unwrap());
+    net.start(request)
+}
+
+#[test]
+fn many_calls_share_one_refresh_which_outlives_the_call_that_began_it() {
+    let mut net = guarded();
+    let first = net.get(URL);
+    let mut calls = vec![net.get("http://a.test/slow")];
+    calls.extend((0..50).map(|_| net.get(URL)));
+    net.run_for(secs(1));
+    net.cancel(first);
+    refresh(&mut net, |_| Ok(Some("new".into())));
+    net.run_until_idle();
+    assert!(calls.iter().all(|&call| net.text(call) == "new") && net.tasks.is_empty());
+    assert_eq!(net.seen().iter().filter(|seen| seen.header("authorization").is_none()).count(), 6);
+    net.assert_no_leaks();
+}
+
+#[test]
+fn one_users_new_credentials_never_go_to_another() {
+    let mut net = guarded();
+    let (ann, bob) = (get_as(&mut net, "ann"), get_as(&mut net, "bob"));
+    (0..2).for_each(|_| refresh(&mut net, |old| Ok(Some(format!("new {old}")))));
+    net.run_until_idle();
+    assert_eq!((net.text(ann), net.text(bob)), ("new ann", "new bob"));
+    net.get(URL);
+    net.run_for(secs(1));
+    assert_eq!(net.seen().last().unwrap().header("authorization"), None);
+}
+
+#[test]
+fn giving_up_failing_and_never_succeeding_all_end_the_call() {
+    let mut net = guarded();
+    let call = net.get(URL);
+    refresh(&mut net, |_| Ok(None));
+    net.run_until_idle();
+    assert_eq!(net.status(call), 401);
+
+    let call = net.get(URL);
+    refresh(&mut net, |_| Err(Error::other("no token")));
+    net.run_until_idle();
+    assert_eq!(net.error(call).kind(), ErrorKind::Interceptor);
+
+    let call = net.get(URL);
+    (0..3).for_each(|_| refresh(&mut net, |old| Ok(Some(format!("{old}x")))));
+    net.run_until_idle();
+    assert_eq!((net.status(call), net.tasks.len()), (401, 0));
+}
+
+#[test]
+fn an_origin_that_a_redirect_led_to_gets_no_credentials() {
+    let mut net = guarded();
+    net.host("b.test").address(Peer::replying(401));
+    net.get(URL);
+    refresh(&mut net, |_| Ok(Some("new".into())));
+    net.run_until_idle();
+    let call = net.fetch("http://a.test/away");
+    assert_eq!(
+        (net.status(call), net.tasks.len(), net.seen().last().unwrap().header("authorization")),
+        (401, 0, None)
+    );
+}
