@@ -80,7 +80,8 @@ pub enum Report {
     Connected(Option<Link>),
     /// `100 Continue` came.
     Continue,
-    /// There is room for one more [`Command::Body`].
+    /// There is room for one more [`Command::Body`]. After a `101` head, the body is the request's
+    /// [`upgrade`](crate::message::Options::upgrade).
     BodyWanted,
     /// Bytes of a long request left.
     Sent,

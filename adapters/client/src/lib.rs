@@ -21,6 +21,8 @@ pub mod driver;
 mod interceptor;
 mod request;
 mod response;
+#[cfg(feature = "wire")]
+mod upgrade;
 
 pub use authenticator::{Authenticator, Challenge, Credentials};
 pub use body::Body;

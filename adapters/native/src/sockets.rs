@@ -1,7 +1,7 @@
 //! Carries out the wire's actions on real sockets, and tells it what the poller saw.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
 use std::sync::Weak;
 
 use mio::event::Event;
@@ -77,6 +77,12 @@ impl Sockets {
                 }
                 Err(error) => self.wire.handle_error(now, socket, error),
             },
+            Action::Shutdown(socket) => {
+                // It fails only on a connection that is broken, which the next read reports.
+                if let Some(Some(stream)) = self.streams.get(socket.index()) {
+                    let _ = stream.tcp.shutdown(Shutdown::Write);
+                }
+            }
             Action::Close(socket) => {
                 // A child process may hold the descriptor for a moment, and would keep it in the poller.
                 if let Some(mut stream) =

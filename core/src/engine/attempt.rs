@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Version};
+use http::{HeaderMap, StatusCode, Version};
 
 use super::call::Run;
 use super::frames::{Input, Parent};
@@ -32,6 +32,8 @@ pub(super) struct Exchange {
     pub(super) connection: Option<Arc<Connection>>,
     dialled: Option<Box<Timings>>,
     pub(super) upload: Option<Box<Upload>>,
+    /// The server has switched protocols.
+    pub(super) upgraded: bool,
     /// When the phase began.
     since: Time,
     pub(super) last_sent: Time,
@@ -156,6 +158,7 @@ impl Run<'_> {
             connection: None,
             dialled: None,
             upload: None,
+            upgraded: false,
             since: self.env.now,
             last_sent: self.env.now,
             last_heard: self.env.now,
@@ -257,6 +260,12 @@ impl Run<'_> {
 
         response.came_on(exchange.connection.clone(), timings);
         let mut response = response.answering(exchange.request.clone());
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            // The connection is the caller's now, for as long and as quietly as it likes.
+            (exchange.upgraded, exchange.idle_limit) = (true, Duration::MAX);
+            self.call.deadline = Time::NEVER;
+            self.give_back_ticket();
+        }
         let body = std::mem::take(response.body_mut());
         if !continued {
             self.tell(serial, || EventKind::ResponseHeadersStart);

@@ -64,7 +64,12 @@ impl Run<'_> {
             upload.wanted = true;
             return self.feed_upload(serial);
         }
-        let (body, length) = (exchange.request.body().clone(), exchange.request.content_length());
+        let (body, length) = match &exchange.request.options().upgrade {
+            Some(outgoing) if exchange.upgraded => {
+                (RequestBody::clone(outgoing), outgoing.length())
+            }
+            _ => (exchange.request.body().clone(), exchange.request.content_length()),
+        };
         self.tell(serial, || EventKind::RequestBodyStart);
         match body {
             RequestBody::Bytes(data) => self.finish_upload(serial, data.len() as u64, data),

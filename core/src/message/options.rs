@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::Extensions;
 
+use super::RequestBody;
 use crate::Timeouts;
 use crate::dispatcher::Priority;
 use crate::listener::Listener;
@@ -25,6 +26,9 @@ pub struct Options {
     pub skip_queue: bool,
     /// Takes no connection from the pool.
     pub fresh_connection: bool,
+    /// Set if the request asks to switch protocols: what to send once the server has answered `101`.
+    /// The body of that response is what the server sends.
+    pub upgrade: Option<Arc<RequestBody>>,
     /// The caller's own values, one for each type.
     pub tags: Extensions,
     /// Told of this call's events, after the client's listeners.

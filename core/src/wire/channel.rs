@@ -14,6 +14,8 @@ pub(super) struct Channel {
     pub(super) outbox: Outbox,
     tls: Option<Box<Tls>>,
     writing: Writing,
+    /// Nothing follows what is in the outbox, and the peer is to be told so.
+    ends_output: bool,
 }
 
 #[derive(Default, PartialEq, Eq)]
@@ -67,11 +69,20 @@ impl Channel {
 
     /// Whether the host must now be told to write.
     pub(super) fn ask_to_write(&mut self) -> bool {
-        let must = self.writing == Writing::Idle && !self.is_flushed();
+        let must = self.writing == Writing::Idle && (self.ends_output || !self.is_flushed());
         if must {
             self.writing = Writing::Asked;
         }
         must
+    }
+
+    pub(super) fn end_output(&mut self) {
+        self.ends_output = true;
+    }
+
+    /// Whether the host must now be told to shut the sending side down.
+    pub(super) fn ask_to_shut_down(&mut self) -> bool {
+        self.writing == Writing::Idle && std::mem::take(&mut self.ends_output)
     }
 
     pub(super) fn is_blocked(&self) -> bool {
@@ -96,7 +107,15 @@ impl Channel {
             return (0, None);
         }
         let mut total = 0;
-        while !self.is_flushed() {
+        loop {
+            if let Some(tls) =
+                self.tls.as_mut().filter(|_| self.ends_output && self.outbox.is_empty())
+            {
+                tls.close();
+            }
+            if self.is_flushed() {
+                break;
+            }
             let written = match &mut self.tls {
                 Some(tls) => tls.write_to(&mut self.outbox, writer),
                 None => self.outbox.write_to(writer),

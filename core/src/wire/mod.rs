@@ -64,6 +64,8 @@ pub enum Action {
     /// Call [`Wire::transmit`]: now, and again when the socket becomes writable if
     /// [`Wire::is_write_blocked`].
     Write(SocketId),
+    /// Shut down the socket's sending side, and go on reading.
+    Shutdown(SocketId),
     /// Close the socket. Its id is not used again.
     Close(SocketId),
 }
@@ -207,7 +209,11 @@ impl Wire {
     /// Writes what the socket has to send, until that is nothing or `writer` would block.
     pub fn transmit(&mut self, now: Time, SocketId(key): SocketId, writer: &mut dyn io::Write) {
         let Some(socket) = self.sockets.get_mut(key) else { return };
-        match (socket.channel.transmit(writer), &socket.role) {
+        let outcome = socket.channel.transmit(writer);
+        if socket.channel.ask_to_shut_down() {
+            self.actions.push_back(Action::Shutdown(SocketId(key)));
+        }
+        match (outcome, &socket.role) {
             ((0, None), _) | ((_, None), Role::Dialling(_)) => {}
             ((_, Some(error)), Role::Dialling(_)) => self.handle_error(now, SocketId(key), error),
             ((written, error), Role::Open(_)) => {

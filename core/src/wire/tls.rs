@@ -119,6 +119,11 @@ impl Tls {
         self.session.wants_write()
     }
 
+    /// Sends `close_notify`, once.
+    pub(super) fn close(&mut self) {
+        self.session.send_close_notify();
+    }
+
     pub(super) fn decrypt(
         &mut self,
         mut input: &[u8],

@@ -5,6 +5,8 @@
 //! sending:    [AwaitingContinue] → [Body] → Done | Abandoned
 //! receiving:  Head (any number of 1xx) → Body → Done
 //! ```
+//!
+//! A `101` that was asked for starts both bodies afresh, unframed. The server's close ends them.
 
 mod body;
 mod encode;
@@ -12,7 +14,7 @@ mod head;
 
 use std::time::Duration;
 
-use body::{BodyDecoder, Decoded};
+use body::{BodyDecoder, Decoded, Framing};
 use bytes::Bytes;
 use head::{Head, HeadDecoder};
 use http::{HeaderMap, Method, StatusCode};
@@ -32,6 +34,7 @@ pub(super) struct Exchange {
     id: AttemptId,
     is_head_request: bool,
     chunked: bool,
+    upgrade: Upgrade,
     keep_alive: bool,
     progress: Progress,
     sending: Sending,
@@ -45,6 +48,13 @@ pub(super) struct Exchange {
 pub(super) enum Outcome {
     Continues,
     Ended { reusable: bool },
+}
+
+#[derive(PartialEq, Eq)]
+enum Upgrade {
+    Unasked,
+    Asked,
+    Switched,
 }
 
 #[derive(PartialEq, Eq)]
@@ -68,6 +78,10 @@ impl Exchange {
             id: order.id,
             is_head_request: order.request.method() == Method::HEAD,
             chunked: plan.chunked,
+            upgrade: match order.request.options().upgrade {
+                Some(_) => Upgrade::Asked,
+                None => Upgrade::Unasked,
+            },
             keep_alive: plan.keep_alive,
             progress: Progress::NotSent,
             sending: Sending::Done,
@@ -110,6 +124,9 @@ impl Exchange {
         if matches!(self.sending, Sending::Body { .. }) {
             encode::body(data, last, self.chunked, &mut io.channel.outbox);
             self.sending = if last { Sending::Done } else { Sending::Body { asked: false } };
+            if last && self.upgrade == Upgrade::Switched {
+                io.channel.end_output();
+            }
         }
         self.conclude(None, io)
     }
@@ -164,7 +181,7 @@ impl Exchange {
         io: &mut Io<'_>,
     ) -> Result<Outcome, Error> {
         self.progress = Progress::ResponseStarted;
-        let reported = io.reports.len();
+        let (reported, was_switched) = (io.reports.len(), self.upgrade == Upgrade::Switched);
         // The head is held back while this input lasts: if the body ends here too, one report has it all.
         let mut held = None;
         let decoded = self.decode(&mut input, &mut held, io);
@@ -178,6 +195,9 @@ impl Exchange {
             return Ok(Outcome::Ended { reusable: false });
         }
         let outcome = self.conclude(held, io);
+        if self.upgrade == Upgrade::Switched && !was_switched {
+            self.ask_for_body(io);
+        }
         if io.reports.len() == reported {
             io.reports.push_back((self.id, Report::Heard));
         }
@@ -252,10 +272,7 @@ impl Exchange {
     ) -> Result<Option<Response>, Error> {
         let awaits_continue = matches!(self.sending, Sending::AwaitingContinue { .. });
         if head.status == StatusCode::SWITCHING_PROTOCOLS {
-            return Err(Error::new(
-                ErrorKind::Peer(PeerError::MalformedHead),
-                "the server switched protocols unasked",
-            ));
+            return self.switch_protocols(head).map(Some);
         }
         if head.status.is_informational() {
             if head.status == StatusCode::CONTINUE && awaits_continue {
@@ -272,6 +289,19 @@ impl Exchange {
         self.keep_alive &= head.keep_alive;
         self.receiving = Receiving::Body(BodyDecoder::new(framing, budget));
         Ok(Some(Response::with_head(head.status, head.version, head.headers)))
+    }
+
+    fn switch_protocols(&mut self, head: Head) -> Result<Response, Error> {
+        let refuse = |why| Err(Error::new(ErrorKind::Peer(PeerError::MalformedHead), why));
+        if self.upgrade != Upgrade::Asked {
+            return refuse("the server switched protocols unasked");
+        }
+        if self.sending != Sending::Done {
+            return refuse("the server switched protocols before it had the request body");
+        }
+        (self.upgrade, self.chunked, self.keep_alive) = (Upgrade::Switched, false, false);
+        self.receiving = Receiving::Body(BodyDecoder::new(Framing::UntilClose, 0));
+        Ok(Response::with_head(head.status, head.version, head.headers))
     }
 
     fn accept_data(&mut self, data: Bytes, held: &mut Option<Response>, io: &mut Io<'_>) {
