@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read};
-use std::net::ToSocketAddrs;
+use std::net::{Shutdown, ToSocketAddrs};
 use std::time::{Instant, UNIX_EPOCH};
 
 use bytes::Bytes;
@@ -70,6 +70,9 @@ impl EventLoop {
                 }
             }
             Action::Read(id) => self.read(id, true),
+            Action::Shutdown(id) => {
+                self.sockets.get(&id.index()).map(|socket| socket.tcp.shutdown(Shutdown::Write));
+            }
             Action::Close(id) => drop(self.sockets.remove(&id.index())),
         }
     }

@@ -156,6 +156,7 @@ impl Network {
             Action::Connect { socket, address } => self.connect(now, socket, address),
             Action::Read(socket) => self.read(now, self.numbers[&socket], wire),
             Action::Write(socket) => self.write(now, self.numbers[&socket], wire),
+            Action::Shutdown(_) => {}
             Action::Close(socket) => {
                 assert!(self.numbers.remove(&socket).is_some(), "a socket was closed twice")
             }
