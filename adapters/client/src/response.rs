@@ -80,7 +80,7 @@ impl Response {
 
     /// The length that the server declared, if the body is handed over as it came.
     pub fn content_length(&self) -> Option<u64> {
-        self.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+        str::from_utf8(self.head.header(&CONTENT_LENGTH)?).ok()?.parse().ok()
     }
 
     /// The trailers, once the body has been read to its end.
@@ -180,9 +180,9 @@ impl Response {
     #[cfg(not(target_family = "wasm"))]
     fn decode<'a>(&self, bytes: &'a [u8]) -> Cow<'a, str> {
         let media_type = self
-            .headers()
-            .get(http::header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
+            .head
+            .header(&http::header::CONTENT_TYPE)
+            .and_then(|value| str::from_utf8(value).ok())
             .unwrap_or("");
         let mut parameters =
             media_type.split(';').filter_map(|parameter| parameter.split_once('='));

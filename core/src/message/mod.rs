@@ -1,6 +1,8 @@
 //! Requests, responses and their parts, as every stage and transport sees them.
 
 mod body;
+#[cfg_attr(not(feature = "wire"), path = "fields_ready.rs")]
+pub(crate) mod fields;
 pub mod headers;
 mod options;
 mod request;

@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Extensions, HeaderMap, StatusCode, Version};
+use http::{Extensions, HeaderMap, HeaderName, StatusCode, Version};
 
+use super::fields::Headers;
 use super::{Body, Request, headers};
 
 /// A response head with its body. Dropping it drops the body, which frees its connection.
@@ -15,7 +16,7 @@ pub struct Response(Box<Inner>);
 struct Inner {
     status: StatusCode,
     version: Version,
-    headers: HeaderMap,
+    headers: Headers,
     extensions: Extensions,
     body: Body,
     request: Option<Request>,
@@ -65,6 +66,20 @@ impl Response {
 
     /// A response with this head and an empty body.
     pub fn with_head(status: StatusCode, version: Version, headers: HeaderMap) -> Self {
+        Self::from_parts(status, version, headers.into())
+    }
+
+    /// A response with this head, whose header map is built only if it is asked for.
+    #[cfg(feature = "wire")]
+    pub(crate) fn with_fields(
+        status: StatusCode,
+        version: Version,
+        fields: super::fields::Fields,
+    ) -> Self {
+        Self::from_parts(status, version, fields.into())
+    }
+
+    fn from_parts(status: StatusCode, version: Version, headers: Headers) -> Self {
         let (extensions, body, request, connection, timings) = Default::default();
         Self(Box::new(Inner {
             status,
@@ -90,7 +105,12 @@ impl Response {
 
     /// The headers.
     pub fn headers(&self) -> &HeaderMap {
-        &self.0.headers
+        self.0.headers.map()
+    }
+
+    /// The first value of one header. This is cheaper than a first call of [`Self::headers`].
+    pub fn header(&self, name: &HeaderName) -> Option<&[u8]> {
+        self.0.headers.first(name)
     }
 
     /// Values that stages have attached, one for each type.
@@ -126,7 +146,7 @@ impl Response {
 
     /// The headers, to change.
     pub fn headers_mut(&mut self) -> &mut HeaderMap {
-        &mut self.0.headers
+        self.0.headers.map_mut()
     }
 
     /// The attached values, to change.

@@ -137,7 +137,7 @@ impl BodyDecoder {
             vec![httparse::EMPTY_HEADER; text.iter().filter(|&&byte| byte == b'\n').count()];
         match httparse::parse_headers(&text, &mut fields) {
             Ok(httparse::Status::Complete((_, fields))) => {
-                head::collect(&text, fields, |_, _| {}).map(Some)
+                Ok(Some(head::locate(&text, fields)?.to_map()))
             }
             _ => Err(Error::new(
                 ErrorKind::Peer(PeerError::MalformedChunk),

@@ -6,12 +6,13 @@
 use std::mem::MaybeUninit;
 
 use bytes::{Buf, Bytes};
-use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Version};
+use http::header::CONTENT_LENGTH;
+use http::{StatusCode, Version};
 
 use super::body::Framing;
+use crate::message::fields::{Fields, Span};
 use crate::message::headers;
-use crate::{Error, ErrorKind, PeerError};
+use crate::{Error, ErrorKind, PeerError, Response};
 
 /// A head with more fields than this needs an allocation to be parsed.
 const USUAL_FIELDS: usize = 64;
@@ -24,9 +25,7 @@ pub(super) struct HeadDecoder {
 }
 
 pub(super) struct Head {
-    pub(super) status: StatusCode,
-    pub(super) version: Version,
-    pub(super) headers: HeaderMap,
+    pub(super) response: Response,
     pub(super) keep_alive: bool,
     declared: Declared,
 }
@@ -102,17 +101,17 @@ impl Head {
     pub(super) fn framing(&mut self, is_head_request: bool) -> Result<Framing, Error> {
         let Declared { length, length_in_doubt, chunked, other_coding, .. } = self.declared;
         let ambiguous = |why| Err(Error::new(ErrorKind::Peer(PeerError::AmbiguousLength), why));
-        if is_head_request || self.status == StatusCode::NOT_MODIFIED {
+        if is_head_request || self.response.status() == StatusCode::NOT_MODIFIED {
             Ok(Framing::Length(0))
-        } else if self.status == StatusCode::NO_CONTENT {
+        } else if self.response.status() == StatusCode::NO_CONTENT {
             self.keep_alive &= !chunked && length.unwrap_or(0) == 0;
             Ok(Framing::Length(0))
         } else if other_coding {
             ambiguous("the response has a Transfer-Encoding other than chunked")
         } else if chunked {
             let had_length = (length.is_some() || length_in_doubt)
-                && self.headers.remove(CONTENT_LENGTH).is_some();
-            self.keep_alive &= !had_length && self.version == Version::HTTP_11;
+                && self.response.headers_mut().remove(CONTENT_LENGTH).is_some();
+            self.keep_alive &= !had_length && self.response.version() == Version::HTTP_11;
             Ok(Framing::Chunked)
         } else if length_in_doubt {
             ambiguous("the response's Content-Length is not one number")
@@ -124,36 +123,26 @@ impl Head {
 }
 
 impl Declared {
-    fn note(&mut self, name: &HeaderName, value: &[u8]) {
-        match *name {
-            CONTENT_LENGTH => {
-                self.length_in_doubt |= headers::items(value).next().is_none();
-                for length in headers::items(value).map(headers::number) {
-                    self.length_in_doubt |= length.is_none_or(|new| {
-                        new == u64::MAX || self.length.is_some_and(|old| old != new)
-                    });
-                    self.length = length;
-                }
+    fn note(&mut self, name: &str, value: &[u8]) {
+        if name.eq_ignore_ascii_case("content-length") {
+            self.length_in_doubt |= headers::items(value).next().is_none();
+            for length in headers::items(value).map(headers::number) {
+                self.length_in_doubt |= length
+                    .is_none_or(|new| new == u64::MAX || self.length.is_some_and(|old| old != new));
+                self.length = length;
             }
-            TRANSFER_ENCODING => {
-                for coding in
-                    headers::items(value).filter(|coding| !coding.eq_ignore_ascii_case(b"identity"))
-                {
-                    // A proxy may repeat `chunked` without chunking twice, and curl and browsers allow for it.
-                    *(if coding.eq_ignore_ascii_case(b"chunked") {
-                        &mut self.chunked
-                    } else {
-                        &mut self.other_coding
-                    }) = true;
-                }
+        } else if name.eq_ignore_ascii_case("transfer-encoding") {
+            // A proxy may repeat `chunked` without chunking twice, and curl and browsers allow for it.
+            for coding in headers::items(value) {
+                let is_chunked = coding.eq_ignore_ascii_case(b"chunked");
+                self.chunked |= is_chunked;
+                self.other_coding |= !is_chunked && !coding.eq_ignore_ascii_case(b"identity");
             }
-            CONNECTION => {
-                for option in headers::items(value) {
-                    self.close |= option.eq_ignore_ascii_case(b"close");
-                    self.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
-                }
+        } else if name.eq_ignore_ascii_case("connection") {
+            for option in headers::items(value) {
+                self.close |= option.eq_ignore_ascii_case(b"close");
+                self.keep_alive |= option.eq_ignore_ascii_case(b"keep-alive");
             }
-            _ => {}
         }
     }
 }
@@ -201,34 +190,25 @@ fn parse_into<'a>(
         .ok_or_else(|| malformed("its status is below 100"))?;
     let version = if parsed.version == Some(0) { Version::HTTP_10 } else { Version::HTTP_11 };
     let mut declared = Declared::default();
-    let headers = collect(owner, parsed.headers, |name, value| declared.note(name, value))?;
+    parsed.headers.iter().for_each(|field| declared.note(field.name, field.value));
+    let response = Response::with_fields(status, version, locate(owner, parsed.headers)?);
     let keep_alive = !declared.close && (version == Version::HTTP_11 || declared.keep_alive);
-    Ok(Some((Head { status, version, headers, keep_alive, declared }, length)))
+    Ok(Some((Head { response, keep_alive, declared }, length)))
 }
 
-/// Makes a map whose values share the bytes of `owner`.
-pub(super) fn collect(
-    owner: &Bytes,
-    fields: &[httparse::Header<'_>],
-    mut note: impl FnMut(&HeaderName, &[u8]),
-) -> Result<HeaderMap, Error> {
-    let mut map = HeaderMap::try_with_capacity(fields.len()).map_err(|_| too_large())?;
-    for field in fields {
-        let name = HeaderName::from_bytes(field.name.as_bytes())
-            .map_err(|_| malformed("a header's name is invalid"))?;
-        let value = HeaderValue::from_maybe_shared(owner.slice_ref(field.value))
-            .or_else(|_| unfold(field.value))?;
-        note(&name, value.as_bytes());
-        map.try_append(name, value).map_err(|_| too_large())?;
+/// Records where in `owner` the fields are.
+pub(super) fn locate(owner: &Bytes, fields: &[httparse::Header<'_>]) -> Result<Fields, Error> {
+    if fields.len() > Fields::MAX {
+        return Err(too_large());
     }
-    Ok(map)
-}
-
-/// RFC 9112 §5.2: a value that goes on over several lines is read with a space for each break.
-fn unfold(value: &[u8]) -> Result<HeaderValue, Error> {
-    let lines: Vec<&[u8]> = value.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
-    HeaderValue::from_bytes(lines.join(&b' ').trim_ascii())
-        .map_err(|_| malformed("a header's value is invalid"))
+    let place = |part: &[u8]| {
+        let start = if part.is_empty() { 0 } else { part.as_ptr().addr() - owner.as_ptr().addr() };
+        start as u32..(start + part.len()) as u32
+    };
+    let spans = fields
+        .iter()
+        .map(|field| Span { name: place(field.name.as_bytes()), value: place(field.value) });
+    Ok(Fields::new(owner.clone(), spans.collect()))
 }
 
 /// The end of the first empty line that follows a line break.

@@ -271,24 +271,24 @@ impl Exchange {
         io: &mut Io<'_>,
     ) -> Result<Option<Response>, Error> {
         let awaits_continue = matches!(self.sending, Sending::AwaitingContinue { .. });
-        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+        if head.response.status() == StatusCode::SWITCHING_PROTOCOLS {
             return self.switch_protocols(head).map(Some);
         }
-        if head.status.is_informational() {
-            if head.status == StatusCode::CONTINUE && awaits_continue {
+        if head.response.status().is_informational() {
+            if head.response.status() == StatusCode::CONTINUE && awaits_continue {
                 io.reports.push_back((self.id, Report::Continue));
                 self.ask_for_body(io);
             }
             return Ok(None);
         }
         // A refusal stops the upload. A success lets it finish, or its end would be lost in silence.
-        if awaits_continue || !(head.status.is_success() || self.is_sent(io)) {
+        if awaits_continue || !(head.response.status().is_success() || self.is_sent(io)) {
             self.sending = Sending::Abandoned;
         }
         let framing = head.framing(self.is_head_request)?;
         self.keep_alive &= head.keep_alive;
         self.receiving = Receiving::Body(BodyDecoder::new(framing, budget));
-        Ok(Some(Response::with_head(head.status, head.version, head.headers)))
+        Ok(Some(head.response))
     }
 
     fn switch_protocols(&mut self, head: Head) -> Result<Response, Error> {
@@ -301,7 +301,7 @@ impl Exchange {
         }
         (self.upgrade, self.chunked, self.keep_alive) = (Upgrade::Switched, false, false);
         self.receiving = Receiving::Body(BodyDecoder::new(Framing::UntilClose, 0));
-        Ok(Response::with_head(head.status, head.version, head.headers))
+        Ok(head.response)
     }
 
     fn accept_data(&mut self, data: Bytes, held: &mut Option<Response>, io: &mut Io<'_>) {
