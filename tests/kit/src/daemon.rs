@@ -17,15 +17,21 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     // Debian keeps servers in a directory that is not on an ordinary user's PATH.
     let directories = env::split_paths(&path).chain(["/usr/sbin".into()]);
-    let found = directories.map(|directory| directory.join(name)).find(|file| file.is_file());
-    if found.is_none() {
+    directories.map(|directory| directory.join(name)).find(|file| file.is_file()).or_else(|| {
         assert!(env::var_os("OKWIRE_REQUIRE_PROGRAMS").is_none(), "{name} is not installed");
-        let thread = thread::current();
-        let test = thread.name().unwrap_or("a test");
-        // The test harness would swallow `eprintln!` from a test that passes.
-        _ = writeln!(io::stderr(), "skipped {test}: {name} is not installed");
-    }
-    found
+        skip(&format!("{name} is not installed"))
+    })
+}
+
+/// Says that the running test is skipped and why, and returns `None`.
+pub fn skip<T>(reason: &str) -> Option<T> {
+    // The test harness would swallow `eprintln!` from a test that passes.
+    _ = writeln!(
+        io::stderr(),
+        "skipped {}: {reason}",
+        thread::current().name().unwrap_or("a test")
+    );
+    None
 }
 
 /// A temporary directory and free loopback ports for one [`Daemon`].

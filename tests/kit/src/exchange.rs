@@ -51,7 +51,8 @@ pub struct Exchange {
     /// How many requests came before this one.
     pub index: usize,
     log: Log<Received>,
-    incoming: Incoming,
+    /// `None` once the body has been cut.
+    incoming: Option<Incoming>,
     head: Option<oneshot::Sender<Response<()>>>,
     frames: mpsc::Sender<Frame<Bytes>>,
 }
@@ -79,8 +80,14 @@ impl Exchange {
         let (head, response) = oneshot::channel();
         let (frames, body) = mpsc::channel(1);
         let index = log.push(request.clone());
-        let exchange =
-            Self { request, index, log: log.clone(), incoming, head: Some(head), frames };
+        let exchange = Self {
+            request,
+            index,
+            log: log.clone(),
+            incoming: Some(incoming),
+            head: Some(head),
+            frames,
+        };
         (exchange, async { Ok(response.await?.map(|()| Frames(body))) })
     }
 
@@ -91,9 +98,11 @@ impl Exchange {
 
     /// The next part of the request's body, or `None` once it has ended or been cut.
     pub fn read(&mut self) -> Option<Bytes> {
-        let frame = Handle::current().block_on(self.incoming.frame());
+        let mut incoming = self.incoming.take()?;
+        let frame = Handle::current().block_on(incoming.frame()).transpose().ok()?;
+        self.incoming = Some(incoming);
+        let data = frame.and_then(|frame| frame.into_data().ok());
         let recorded = &mut self.log.lock()[self.index];
-        let data = frame.transpose().ok()?.and_then(|frame| frame.into_data().ok());
         match &data {
             Some(data) => recorded.body.extend_from_slice(data),
             None => recorded.complete = true,
@@ -145,7 +154,10 @@ impl Exchange {
 }
 
 fn header_map(fields: &[(&str, &str)]) -> HeaderMap {
-    fields.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+    fields
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()))
+        .collect()
 }
 
 /// The response body that a handler writes to.

@@ -18,7 +18,7 @@ mod server;
 mod waiting;
 
 pub use certificates::{Authority, Identity};
-pub use daemon::{Daemon, Site, find_program};
+pub use daemon::{Daemon, Site, find_program, skip};
 pub use exchange::{Exchange, Received};
 pub use nginx::Nginx;
 pub use ports::{ClosedPort, SilentPort};

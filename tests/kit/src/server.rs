@@ -38,6 +38,8 @@ pub struct Server {
     address: SocketAddr,
     shared: Arc<Shared>,
     runtime: Option<Runtime>,
+    /// Keeps the port from other tests once the server has stopped.
+    _reservation: Option<ClosedPort>,
 }
 
 struct Shared {
@@ -84,8 +86,9 @@ impl Server {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).enable_io().build().unwrap();
         let address = port.address();
+        let reservation = ClosedPort::at(address).ok();
         runtime.spawn(shared.clone().accept(port.listen()));
-        Self { address, shared, runtime: Some(runtime) }
+        Self { address, shared, runtime: Some(runtime), _reservation: reservation }
     }
 
     /// Where it listens.
@@ -134,12 +137,17 @@ impl Server {
     pub fn server_name(&self, connection: usize) -> Option<String> {
         self.shared.connections.lock()[connection].server_name.clone()
     }
+
+    /// Closes the port and every connection, as a crash would.
+    pub fn stop(&mut self) {
+        // A handler may be waiting at a gate that a failed test will never open.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // A handler may be waiting at a gate that a failed test will never open.
-        self.runtime.take().unwrap().shutdown_background();
+        self.stop();
     }
 }
 
