@@ -145,6 +145,11 @@ impl Error {
         Self::new(ErrorKind::Cancelled, "the call was cancelled")
     }
 
+    /// The error of a caller who cannot use a response with this status.
+    pub fn status(status: StatusCode) -> Self {
+        Self::new(ErrorKind::Status(status), format!("the server answered {status}"))
+    }
+
     pub(crate) fn timeout(timer: Timer, setting: Duration) -> Self {
         let name = match timer {
             Timer::Dns => "resolving the name: connect_timeout",

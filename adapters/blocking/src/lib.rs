@@ -13,8 +13,10 @@
 mod hooks;
 mod response;
 
+use std::sync::Arc;
+
 pub use hooks::{Chain, Challenge, authenticator, interceptor};
-use okwire::driver::{BoxFuture, Mode};
+use okwire::driver::{Blocks, BoxFuture, Hub, Mode};
 pub use okwire::*;
 pub use response::Response;
 
@@ -44,6 +46,7 @@ impl Mode for Blocking {
     type Sent = Result<Response>;
     type Response = Response;
     type Wait = Result<()>;
+    type Done<'a, T: 'a> = Result<T>;
 
     const BLOCKS: bool = true;
 
@@ -60,4 +63,13 @@ impl Mode for Blocking {
     fn wait(client: &okwire::Client, until: BoxFuture<'static, ()>) -> Result<()> {
         client.hub().block_on(until)
     }
+
+    fn finish<'a, T: 'a>(
+        hub: &Arc<Hub>,
+        work: impl Future<Output = Result<T>> + Send + 'a,
+    ) -> Result<T> {
+        hub.block_on(work)?
+    }
 }
+
+impl Blocks for Blocking {}

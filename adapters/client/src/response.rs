@@ -38,6 +38,11 @@ impl Response {
         self.head.with_body(self.body.into_core(hub))
     }
 
+    /// The core's form of it, without the body.
+    pub fn head(&self) -> &okwire_core::Response {
+        &self.head
+    }
+
     /// The status.
     pub fn status(&self) -> StatusCode {
         self.head.status()
@@ -122,10 +127,7 @@ impl Response {
     pub fn error_for_status(self) -> Result<Self> {
         match self.status() {
             status if status.as_u16() < 400 => Ok(self),
-            status => Err(self.blame(Error::new(
-                ErrorKind::Status(status),
-                format!("the server answered {status}"),
-            ))),
+            status => Err(self.blame(Error::status(status))),
         }
     }
 

@@ -294,6 +294,10 @@ impl Run<'_> {
             last_read: None,
         });
         (exchange.since, exchange.last_heard) = (now, now);
+        let options = exchange.request.options();
+        if options.open_ended {
+            exchange.idle_limit = options.timeouts.idle.unwrap_or(Duration::MAX);
+        }
         Body::from_pipe(reader)
     }
 

@@ -115,7 +115,7 @@ impl Run<'_> {
         if self.call.deadline <= self.env.now {
             return Err(self.deadline_error());
         }
-        if options.long_poll.is_some() {
+        if options.is_held() {
             return Ok(None);
         }
         let cluster = self.config.cluster.as_ref().filter(|_| url.is_path());
@@ -147,6 +147,10 @@ impl Run<'_> {
         match outcome {
             Ok(response) => {
                 self.call.phase = Phase::Answered;
+                let options = self.call.request.options();
+                if options.open_ended && options.timeouts.deadline.is_none() {
+                    self.call.deadline = Time::NEVER;
+                }
                 self.env.events.push_back(Event::Outcome(self.id, Ok(response)));
             }
             // Deferred, so that the exchange that failed is heard releasing its connection first.

@@ -132,6 +132,11 @@ impl<T: Transport> Engine<T> {
         self.calls.cancel_alarm(alarm);
     }
 
+    /// A number from the engine's seeded generator, to seed other machines with. Not for secrets.
+    pub fn random(&mut self) -> u64 {
+        self.calls.env.rng.u64(..)
+    }
+
     /// The dispatcher's limits.
     pub fn limits(&self) -> Limits {
         self.calls.env.dispatcher.limits()

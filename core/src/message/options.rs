@@ -21,6 +21,9 @@ pub struct Options {
     pub idempotent: Option<bool>,
     /// How long the server may hold it. A long poll takes no permit and waits 1.5 times this long.
     pub long_poll: Option<Duration>,
+    /// Its body has no natural end, as an event stream's or a WebSocket's. It takes no permit, and
+    /// the client's timeouts and deadline apply only up to the head.
+    pub open_ended: bool,
     /// Starts at once whatever the limits, but is counted against them.
     pub skip_queue: bool,
     /// Takes no connection from the pool.
@@ -33,6 +36,14 @@ pub struct Options {
     pub nesting: Option<Nesting>,
     /// A redirect led away from the origin that the caller named.
     pub(crate) left_origin: bool,
+}
+
+impl Options {
+    /// Whether the server holds the call open on purpose, so that its length says nothing of the
+    /// server's health.
+    pub fn is_held(&self) -> bool {
+        self.long_poll.is_some() || self.open_ended
+    }
 }
 
 /// The interceptors and authenticators that are waiting for a call. Such a call skips the queue and

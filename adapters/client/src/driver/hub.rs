@@ -55,6 +55,11 @@ impl Hub {
         });
     }
 
+    /// A seed for another machine of the core. Not for secrets.
+    pub fn random(&self) -> u64 {
+        self.peek(|state| state.engine.random())
+    }
+
     /// Wakes the caller who began to wait most recently, so that it [assists](Platform::assist).
     pub fn nudge(&self) {
         if let Some((_, waker)) = self.peek(|state| state.wakers.pop()) {

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub use executor::{Executor, Job, Lane, unblock};
 pub use hub::Hub;
-pub use mode::{Async, Mode};
+pub use mode::{Async, Blocks, Mode};
 use okwire_core::Time;
 use okwire_core::exchange::Transport;
 pub use okwire_core::portable::BoxFuture;

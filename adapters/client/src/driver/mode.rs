@@ -1,7 +1,9 @@
 //! Whether a client's methods return futures or block.
 
-use super::BoxFuture;
-use crate::{Client, Response, ResponseFuture};
+use std::sync::Arc;
+
+use super::{BoxFuture, Hub};
+use crate::{Client, MaybeSend, Response, ResponseFuture, Result};
 
 /// Lets one `Client`, `Call` and `RequestBuilder` serve async and blocking programs.
 pub trait Mode: 'static {
@@ -11,6 +13,8 @@ pub trait Mode: 'static {
     type Response;
     /// What waiting for the client returns.
     type Wait;
+    /// What any other operation that waits returns: a future of a `Result<T>`, or that result.
+    type Done<'a, T: 'a>;
 
     /// Whether `execute` has a thread waiting for it, and so does not queue.
     const BLOCKS: bool;
@@ -23,7 +27,16 @@ pub trait Mode: 'static {
 
     /// Hands a wait to the caller.
     fn wait(client: &Client, until: BoxFuture<'static, ()>) -> Self::Wait;
+
+    /// Hands an operation to the caller.
+    fn finish<'a, T: 'a>(
+        hub: &Arc<Hub>,
+        work: impl Future<Output = Result<T>> + MaybeSend + 'a,
+    ) -> Self::Done<'a, T>;
 }
+
+/// A mode that blocks. Its streams are iterators.
+pub trait Blocks: Mode {}
 
 /// The mode in which methods return futures.
 pub enum Async {}
@@ -32,6 +45,7 @@ impl Mode for Async {
     type Sent = ResponseFuture;
     type Response = Response;
     type Wait = BoxFuture<'static, ()>;
+    type Done<'a, T: 'a> = BoxFuture<'a, Result<T>>;
 
     const BLOCKS: bool = false;
 
@@ -45,5 +59,12 @@ impl Mode for Async {
 
     fn wait(_: &Client, until: Self::Wait) -> Self::Wait {
         until
+    }
+
+    fn finish<'a, T: 'a>(
+        _: &Arc<Hub>,
+        work: impl Future<Output = Result<T>> + MaybeSend + 'a,
+    ) -> Self::Done<'a, T> {
+        Box::pin(work)
     }
 }
