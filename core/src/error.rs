@@ -203,6 +203,11 @@ impl Error {
         self.0.url.as_ref()
     }
 
+    /// The underlying error, such as an [`io::Error`] or an interceptor's own.
+    pub fn get_ref(&self) -> Option<&(dyn std::error::Error + Send + Sync + 'static)> {
+        self.0.cause.as_deref()
+    }
+
     /// Whether any timer ended the call.
     pub fn is_timeout(&self) -> bool {
         matches!(self.kind(), ErrorKind::Timeout(_))
@@ -235,9 +240,10 @@ impl fmt::Debug for Error {
     }
 }
 
+/// As with [`io::Error`], the underlying error is part of this one's text, so the chain goes on below it.
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.0.cause.as_deref()?)
+        self.get_ref()?.source()
     }
 }
 

@@ -37,6 +37,7 @@ pub use interceptor::{Chain, Interceptor};
 pub use okwire_core::cluster::Cluster;
 pub use okwire_core::dispatcher::{Counts, Limits, Priority};
 pub use okwire_core::listener::{CallEvent, EventKind, Listener};
+pub use okwire_core::message::headers::is_secret;
 pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
 pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
 pub use okwire_core::portable::{MaybeSend, MaybeSync};

@@ -41,7 +41,7 @@ impl<M: Mode> RequestBuilder<M> {
     /// Sets these headers, in place of any of the same names.
     pub fn headers(self, headers: HeaderMap) -> Self {
         self.change(|request| {
-            request.headers_mut().extend(headers);
+            set_headers(request, headers);
             Ok(())
         })
     }
@@ -196,7 +196,7 @@ impl<B: Into<Body>> IntoRequest for http::Request<B> {
         let (parts, body) = self.into_parts();
         let mut request = Request::new(parts.method, settings.parse_url(&parts.uri.to_string())?);
         request.set_body(body.into());
-        request.headers_mut().extend(parts.headers);
+        set_headers(&mut request, parts.headers);
         request.options_mut().tags = parts.extensions;
         Ok(request)
     }
@@ -228,6 +228,13 @@ pub(crate) fn add_header(
         _ => headers.try_append(name, value).map(drop),
     };
     added.map_err(|_| invalid("there are too many headers"))
+}
+
+fn set_headers(request: &mut Request, headers: HeaderMap) {
+    match request.headers_mut() {
+        own if own.is_empty() => *own = headers,
+        own => own.extend(headers),
+    }
 }
 
 fn invalid(message: impl Into<std::borrow::Cow<'static, str>>) -> Error {

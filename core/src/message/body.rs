@@ -103,13 +103,18 @@ impl Body {
         }
     }
 
-    /// Whether it still depends on an engine's pipe.
-    pub fn is_piped(&self) -> bool {
+    /// The engine's pipe that it still depends on, which an [`Event::Readable`](crate::Event::Readable) names.
+    pub fn pipe(&self) -> Option<PipeId> {
         match &self.0 {
-            Kind::Pipe(_) => true,
-            Kind::Filtered(filtered) => filtered.source.is_piped(),
-            _ => false,
+            Kind::Pipe(reader) => Some(reader.id()),
+            Kind::Filtered(filtered) => filtered.source.pipe(),
+            _ => None,
         }
+    }
+
+    /// Whether it has a [pipe](Self::pipe).
+    pub fn is_piped(&self) -> bool {
+        self.pipe().is_some()
     }
 
     /// Reads the next part, asking `leaf` for whatever is not in memory.
