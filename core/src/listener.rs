@@ -98,6 +98,14 @@ pub enum EventKind {
     ResponseBodyEnd { bytes: u64 },
     /// The response did not come, or was cut. The call may still be retried.
     ResponseFailed(Error),
+    /// The answer is a stored response, with or without the server's confirmation.
+    CacheHit,
+    /// The answer comes from the server.
+    CacheMiss,
+    /// The server is being asked whether a stored response still holds. A hit or a miss follows.
+    CacheConditionalHit,
+    /// The request allows only a stored response, and none fits.
+    SatisfactionFailure,
     /// Whether the request is sent again after a failed attempt, and why.
     RetryDecision { retry: bool, reason: Reason },
     /// What follows a response of this status, and why.
@@ -144,6 +152,10 @@ impl EventKind {
             Self::ResponseBodyStart => "responseBodyStart",
             Self::ResponseBodyEnd { .. } => "responseBodyEnd",
             Self::ResponseFailed(_) => "responseFailed",
+            Self::CacheHit => "cacheHit",
+            Self::CacheMiss => "cacheMiss",
+            Self::CacheConditionalHit => "cacheConditionalHit",
+            Self::SatisfactionFailure => "satisfactionFailure",
             Self::RetryDecision { .. } => "retryDecision",
             Self::FollowUpDecision { .. } => "followUpDecision",
         }

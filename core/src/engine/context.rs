@@ -8,12 +8,12 @@ use std::time::Duration;
 use super::call::Run;
 use super::frames::{Child, Frame, Input, Parent};
 use super::pipes::Party;
-use super::{AttemptId, Event, Suspension};
+use super::{AttemptId, Event, PipeId, Suspension};
 use crate::listener::EventKind;
 use crate::message::{Connection, Leaf, Nesting, Part};
 use crate::pipeline::{Task, Wake};
 use crate::portable::{MaybeSend, MaybeSync};
-use crate::{Body, Config, Error, ErrorKind, Request, Time};
+use crate::{Body, Config, Error, Request, Time};
 
 /// A stage's view of one request that has reached it.
 pub struct Context<'a> {
@@ -161,14 +161,34 @@ impl<'a> Context<'a> {
 
     /// Reads the next part of a body. After `Pending`, [`Wake::Readable`] says when to try again.
     pub fn read(&mut self, body: &mut Body) -> Poll<Result<Part, Error>> {
+        if body.is_hosted() {
+            let piped = self.run.env.pipes.open(Party::Host);
+            let pipe = piped.id();
+            let body = Box::new(std::mem::replace(body, Body::from_pipe(piped)));
+            self.run.env.events.push_back(Event::Pump { pipe, body });
+        }
         let reader = Party::Attempt(self.id());
         body.read(&mut |leaf| match leaf {
             Leaf::Pipe(pipe) => self.run.env.read_pipe(pipe, reader),
-            Leaf::Host(_) => Poll::Ready(Err(Error::new(
-                ErrorKind::Usage,
-                "a stage cannot read the host's body",
-            ))),
+            Leaf::Host(_) => unreachable!("a host's body has just been given a pipe"),
         })
+    }
+
+    /// Makes a body for `writer`, a run of a stage, to [write](Self::write). That run gets
+    /// [`Wake::Writable`], and must end the body even if it is cancelled.
+    pub fn open_pipe(&mut self, writer: AttemptId) -> (PipeId, Body) {
+        let reader = self.run.env.pipes.open(Party::Stage(writer));
+        (reader.id(), Body::from_pipe(reader))
+    }
+
+    /// Adds to a body made by [`Self::open_pipe`]. It takes whatever it is given, so mind its backlog.
+    pub fn write(&mut self, pipe: PipeId, part: Result<Part, Error>) {
+        self.run.env.write_pipe(pipe, part);
+    }
+
+    /// How many written bytes are unread. `None` once the body has its end or has been dropped.
+    pub fn backlog(&self, pipe: PipeId) -> Option<usize> {
+        self.run.env.pipes.backlog(pipe)
     }
 
     /// Tells the call's listeners. `kind` is not called if there are none.

@@ -7,7 +7,7 @@ use crate::listener::CallEvent;
 use crate::message::{Nesting, Source};
 use crate::pipeline::Task;
 use crate::util::Key;
-use crate::{Config, Error, Response};
+use crate::{Body, Config, Error, Response};
 
 /// Something for the host to do or know.
 #[allow(missing_docs, reason = "the fields are described with their variants")]
@@ -18,6 +18,8 @@ pub enum Event {
     Readable(PipeId),
     /// Read `source` from its start and write it to `pipe`.
     Upload { pipe: PipeId, source: Arc<Source> },
+    /// A stage reads a body that only the host can: read `body` and write it to `pipe`.
+    Pump { pipe: PipeId, body: Box<Body> },
     /// A pipe that was full has room, or a pipe has closed.
     Writable(PipeId),
     /// A stage waits for the host to do a task and [resume](super::Engine::resume) it.

@@ -13,6 +13,7 @@ use super::frames::Input;
 use super::{AttemptId, Event};
 use crate::exchange::BODY_BUFFER;
 use crate::message::{End, Part};
+use crate::pipeline::Wake;
 use crate::portable::lock;
 use crate::util::{Arena, Key};
 use crate::{Error, ErrorKind};
@@ -46,6 +47,8 @@ pub(crate) struct PipeReader {
 pub(super) enum Party {
     Host,
     Attempt(AttemptId),
+    /// A run of a stage, as a writer.
+    Stage(AttemptId),
 }
 
 #[derive(Default)]
@@ -104,9 +107,14 @@ impl Pipes {
     /// The stage or exchange that last read the pipe.
     pub(super) fn last_reader(&self, id: PipeId) -> Option<AttemptId> {
         match self.table.get(id.0)?.reader? {
-            Party::Attempt(reader) => Some(reader),
+            Party::Attempt(reader) | Party::Stage(reader) => Some(reader),
             Party::Host => None,
         }
+    }
+
+    /// How many bytes wait in a pipe that can still be written.
+    pub(super) fn backlog(&self, id: PipeId) -> Option<usize> {
+        self.table.get(id.0).filter(|pipe| pipe.end.is_none()).map(|pipe| pipe.buffered)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -158,7 +166,9 @@ impl Env {
         }
         match pipe.reader.filter(|_| std::mem::take(&mut pipe.reader_waits)) {
             Some(Party::Host) => self.events.push_back(Event::Readable(id)),
-            Some(Party::Attempt(reader)) => self.inputs.push_back((reader, Input::Readable)),
+            Some(Party::Attempt(reader) | Party::Stage(reader)) => {
+                self.inputs.push_back((reader, Input::Readable))
+            }
             None => {}
         }
         pipe.room()
@@ -173,12 +183,15 @@ impl Env {
         };
         pipe.reader = Some(reader);
         let before = pipe.room();
+        if let Party::Stage(writer) = pipe.writer {
+            self.inputs.push_back((writer, Input::Wake(Wake::Writable)));
+        }
         if let Some(data) = pipe.pop() {
             match pipe.writer {
                 _ if before == Room::Closed => {}
                 Party::Attempt(writer) => self.inputs.push_back((writer, Input::Taken(data.len()))),
                 Party::Host if before != pipe.room() => self.events.push_back(Event::Writable(id)),
-                Party::Host => {}
+                Party::Host | Party::Stage(_) => {}
             }
             return Poll::Ready(Ok(Part::Data(data)));
         }
@@ -205,6 +218,9 @@ impl Env {
             {
                 Some(Party::Host) => self.events.push_back(Event::Writable(id)),
                 Some(Party::Attempt(writer)) => self.inputs.push_back((writer, Input::Dropped)),
+                Some(Party::Stage(writer)) => {
+                    self.inputs.push_back((writer, Input::Wake(Wake::Writable)))
+                }
                 None => {}
             }
         }

@@ -112,6 +112,15 @@ impl Body {
         }
     }
 
+    /// Whether its bytes come from the host's object.
+    pub(crate) fn is_hosted(&self) -> bool {
+        match &self.0 {
+            Kind::Host(_) => true,
+            Kind::Filtered(filtered) => filtered.source.is_hosted(),
+            _ => false,
+        }
+    }
+
     /// Reads the next part, asking `leaf` for whatever is not in memory.
     pub fn read(
         &mut self,

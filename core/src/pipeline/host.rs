@@ -6,7 +6,7 @@ use http::HeaderValue;
 
 use super::{Context, Stage, Step, Wake};
 use crate::message::Connection;
-use crate::portable::AnyValue;
+use crate::portable::{AnyValue, MaybeSend};
 use crate::{Error, Request, Response};
 
 /// What a suspended stage wants of the host.
@@ -19,7 +19,13 @@ pub enum Task {
     Proceeded(Result<Response, Error>),
     /// Ask this authenticator about this 401. Reply with [`Reply::Credentials`].
     Authenticate { authenticator: Arc<AnyValue>, challenge: Response },
+    /// Run this where it may block on a disk, even if the stage is withdrawn. Reply with [`Reply::Done`].
+    Io(Box<dyn IoJob>),
 }
+
+/// Blocking work that a stage wants done, and what it yields.
+pub trait IoJob: FnOnce() -> Box<AnyValue> + MaybeSend {}
+impl<F: FnOnce() -> Box<AnyValue> + MaybeSend> IoJob for F {}
 
 /// The host's answer to a [`Task`].
 pub enum Reply {
@@ -27,6 +33,8 @@ pub enum Reply {
     Step(Step),
     /// A new `Authorization` value, or `None` if the authenticator gives up.
     Credentials(Result<Option<HeaderValue>, Error>),
+    /// What a [`Task::Io`] yielded, or why it could not be run.
+    Done(Result<Box<AnyValue>, Error>),
 }
 
 /// The stage that stands for a `chain.proceed` interceptor: async, blocking or JavaScript. The

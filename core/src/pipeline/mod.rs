@@ -30,7 +30,7 @@ mod stage;
 use std::sync::Arc;
 
 pub use auth::Authenticate;
-pub use host::{HostInterceptor, Reply, Task};
+pub use host::{HostInterceptor, IoJob, Reply, Task};
 pub use reason::Reason;
 pub use retry::RetryPolicy;
 pub use stage::{Stage, Step, Wake};

@@ -73,6 +73,8 @@ pub enum Wake {
     Spawned,
     /// A body given to [`Context::read`] may have more.
     Readable,
+    /// A body made by [`Context::open_pipe`] was read from, or dropped.
+    Writable,
     /// The connection for the network interceptors is ready.
     #[doc(hidden)]
     Connected,

@@ -139,10 +139,16 @@ impl Hub {
             match chore {
                 Chore::Wake(waker) => waker.wake(),
                 Chore::Execute(job) => self.platform.executor().execute(Lane::User, job),
+                Chore::Io(stage, work) => {
+                    self.platform.executor().execute(Lane::Io, tasks::io(self.clone(), stage, work))
+                }
                 Chore::Spawn(assignment) => self.platform.spawn(assignment.run(self.clone())),
                 Chore::Abort(handle) => handle.abort(),
                 Chore::Upload(pipe, source) => {
                     self.platform.spawn(Box::pin(tasks::upload(self.clone(), pipe, source)))
+                }
+                Chore::Pump(pipe, body) => {
+                    self.platform.spawn(Box::pin(tasks::pump(self.clone(), pipe, *body)))
                 }
                 Chore::TellIdle(waiter) => waiter.send(()).unwrap_or_default(),
             }

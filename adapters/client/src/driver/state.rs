@@ -10,7 +10,7 @@ use futures::future::AbortHandle;
 use indexmap::IndexMap;
 use okwire_core::engine::{AlarmId, PipeId};
 use okwire_core::message::Source;
-use okwire_core::pipeline::Task;
+use okwire_core::pipeline::{IoJob, Task};
 use okwire_core::{AttemptId, CallId, Engine, Event, Time};
 
 use super::notices::Notices;
@@ -70,9 +70,11 @@ impl<F: Fn() + MaybeSend + MaybeSync> IdleCallback for F {}
 pub(super) enum Chore {
     Wake(Waker),
     Execute(Job),
+    Io(AttemptId, Box<dyn IoJob>),
     Spawn(Assignment),
     Abort(AbortHandle),
     Upload(PipeId, Arc<Source>),
+    Pump(PipeId, Box<okwire_core::Body>),
     TellIdle(oneshot::Sender<()>),
 }
 
@@ -117,6 +119,7 @@ impl State {
                 }
                 Event::Alarm(alarm) => self.wake(Topic::Alarm(alarm), chores),
                 Event::Upload { pipe, source } => chores.push(Chore::Upload(pipe, source)),
+                Event::Pump { pipe, body } => chores.push(Chore::Pump(pipe, body)),
                 Event::Suspended(suspension) => self.assign(suspension, chores),
                 Event::Withdrawn(stage) => {
                     chores.extend(self.hooks.remove(&stage).map(|hook| Chore::Abort(hook.abort)));
@@ -159,6 +162,9 @@ impl State {
         chores: &mut Vec<Chore>,
     ) {
         let stage = suspension.stage;
+        if let Task::Io(work) = suspension.task {
+            return chores.push(Chore::Io(stage, work));
+        }
         if let Task::Proceeded(outcome) = suspension.task {
             if let Some(hook) = self.hooks.get_mut(&stage) {
                 hook.proceeded = Some(outcome);

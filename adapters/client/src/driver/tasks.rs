@@ -2,7 +2,7 @@
 //! A panic in any of them fails only the calls that it serves.
 
 use std::future::poll_fn;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -12,9 +12,9 @@ use futures::future::{AbortRegistration, Abortable};
 use okwire_core::AttemptId;
 use okwire_core::engine::{PipeId, Room, Suspension};
 use okwire_core::message::{Nesting, Source};
-use okwire_core::pipeline::{Reply, Task};
+use okwire_core::pipeline::{IoJob, Reply, Task};
 
-use super::{BoxFuture, Hub, Topic, scope};
+use super::{BoxFuture, Hub, Job, Topic, scope};
 use crate::{Body, Client, Error, ErrorKind, Result, authenticator, interceptor};
 
 /// A suspended stage's task, not yet begun.
@@ -43,9 +43,7 @@ impl Assignment {
                     let run = authenticator::run(authenticator, client, challenge);
                     Reply::Credentials(guarded("the authenticator", Some(nesting), run).await)
                 }
-                Task::Proceeded(_) => {
-                    unreachable!("the result of a proceed goes to the interceptor that is running")
-                }
+                Task::Proceeded(_) | Task::Io(_) => unreachable!("it is no assignment"),
             };
             hub.with(|state, now| {
                 state.hooks.remove(&stage);
@@ -54,6 +52,19 @@ impl Assignment {
         };
         Box::pin(Abortable::new(work, self.registration).map(drop))
     }
+}
+
+/// Does a stage's blocking work and resumes the stage, also if the executor drops the job.
+pub(super) fn io(hub: Arc<Hub>, stage: AttemptId, work: Box<dyn IoJob>) -> Job {
+    let mut reply = scopeguard::guard(None, move |done: Option<_>| {
+        let dropped = || Err(Error::new(ErrorKind::Shutdown, "the executor dropped a job"));
+        let reply = Reply::Done(done.unwrap_or_else(dropped));
+        hub.with(|state, now| state.engine.resume(now, stage, reply));
+    });
+    Box::new(move || {
+        let done = catch_unwind(AssertUnwindSafe(work));
+        reply.replace(done.map_err(|panic| Error::panicked("a stage's job", &*panic)));
+    })
 }
 
 /// Polls user code with its nesting marked on the thread, and turns its panic into an error.
@@ -67,13 +78,33 @@ async fn guarded<T>(
     outcome.unwrap_or_else(|panic| Err(Error::panicked(culprit, &*panic)))
 }
 
-/// Copies a request body into its pipe as fast as the pipe takes it.
+/// Copies a request body into its pipe.
 pub(super) async fn upload(hub: Arc<Hub>, pipe: PipeId, source: Arc<Source>) {
+    let blame = |error: Error| match error.kind() {
+        ErrorKind::Body => error,
+        _ => Error::new(ErrorKind::Body, "the request body failed").caused_by(error),
+    };
+    fill(&hub, pipe, "the request body", || Body::open(&source, &hub), blame).await;
+}
+
+/// Copies a response body into the pipe through which a stage reads it.
+pub(super) async fn pump(hub: Arc<Hub>, pipe: PipeId, body: okwire_core::Body) {
+    fill(&hub, pipe, "the response body", || Body::from_core(body, &hub), |error| error).await;
+}
+
+/// Copies a body into a pipe as fast as the pipe takes it.
+async fn fill(
+    hub: &Arc<Hub>,
+    pipe: PipeId,
+    culprit: &str,
+    open: impl FnOnce() -> Body,
+    blame: fn(Error) -> Error,
+) {
     /// A source that is always ready must not keep the executor's thread to itself.
     const PARTS_PER_POLL: usize = 32;
 
     let copy = async {
-        let mut body = Body::open(&source, &hub);
+        let mut body = open();
         poll_fn(|cx| {
             hub.assisting(|| {
                 for _ in 0..PARTS_PER_POLL {
@@ -87,14 +118,7 @@ pub(super) async fn upload(hub: Arc<Hub>, pipe: PipeId, source: Arc<Source>) {
                         Room::Full => return Poll::Pending,
                         Room::Open => {}
                     }
-                    let part =
-                        std::task::ready!(body.poll_part(cx)).map_err(|error| {
-                            match error.kind() {
-                                ErrorKind::Body => error,
-                                _ => Error::new(ErrorKind::Body, "the request body failed")
-                                    .caused_by(error),
-                            }
-                        })?;
+                    let part = std::task::ready!(body.poll_part(cx)).map_err(blame)?;
                     hub.with(|state, now| state.engine.write_pipe(now, pipe, Ok(part)));
                 }
                 cx.waker().wake_by_ref();
@@ -103,7 +127,7 @@ pub(super) async fn upload(hub: Arc<Hub>, pipe: PipeId, source: Arc<Source>) {
         })
         .await
     };
-    let failure = guarded("the request body", None, copy).await.err();
+    let failure = guarded(culprit, None, copy).await.err();
     hub.with(|state, now| {
         state.stop_waiting(Topic::Pipe(pipe));
         failure.map(|error| state.engine.write_pipe(now, pipe, Err(error)))
