@@ -30,7 +30,7 @@ impl EventLoop {
         let mut engine = Engine::new(Wire::new(fastrand::u64(..)), fastrand::u64(..));
         let (now, origin, poll) = (Time::ZERO, Instant::now(), mio::Poll::new()?);
         engine.handle_wall_time(now, UNIX_EPOCH.elapsed().map_err(io::Error::other)?);
-        Ok(Self { engine, now, origin, poll, sockets: HashMap::new(), buffer: vec![0; 128 << 10] })
+        Ok(Self { engine, now, origin, poll, sockets: HashMap::new(), buffer: vec![0; 64 << 10] })
     }
 
     /// Does the engine's I/O until it has something to say.

@@ -85,7 +85,7 @@ struct Download {
     response: Response,
     length: usize,
     /// The pieces so far, if the body is to be collected and does not come in one.
-    collected: Vec<u8>,
+    collected: Vec<Bytes>,
 }
 
 impl Lanes {
@@ -94,6 +94,8 @@ impl Lanes {
         let limits =
             Limits { max_requests: limit, max_requests_per_host: Some(limit), ..engine.limits() };
         engine.set_limits(limits)?;
+        // Half of these may be idle. The adapters ask the system for the number.
+        engine.transport_mut().set_socket_limit(2 * (limit + job.shape.hosts) + 1024);
         let mut settings = Settings::default();
         if job.shape.tls {
             let roots = TlsConfig::parse_certificates(&std::fs::read(&job.root_certificate)?)?;
@@ -145,11 +147,10 @@ impl Lanes {
             });
             match part? {
                 Poll::Ready(Part::Data(data)) => {
-                    if !streamed && data.len() < reply {
-                        download.collected.reserve_exact(reply.saturating_sub(download.length));
-                        download.collected.extend_from_slice(&data);
-                    }
                     download.length += data.len();
+                    if !streamed && data.len() < reply {
+                        download.collected.push(data);
+                    }
                 }
                 Poll::Ready(Part::End(_)) => break,
                 Poll::Pending => {
@@ -159,7 +160,7 @@ impl Lanes {
             }
         }
         let Download { mut lane, response, length, collected } = download;
-        std::hint::black_box(collected);
+        std::hint::black_box(collected.concat());
         lane.finish(Reply { status: response.status().as_u16(), length });
         self.start(engine, now, lane);
         Ok(())

@@ -18,8 +18,6 @@ pub fn supports(shape: &Shape) -> bool {
 }
 
 pub fn run(job: &'static Job, meter: &'static Meter) -> Result<()> {
-    // Once glibc has freed a large block it stops shrinking the heap after each batch of TLS records.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
     let network = socket::Network::new(job)?;
     if is_http2(&job.shape) {
         http2::run(job, meter, network)
