@@ -36,6 +36,10 @@ impl Bell {
         }
         if let Some(mut seat) = poller.try_seat() {
             seat.look();
+            if seat.is_full() {
+                // An edge-triggered reactor would not report the rest without a new edge.
+                poller.interrupt();
+            }
             poller.dispatch(seat, hub);
             poller.note_turn();
             poller.offer_seat();

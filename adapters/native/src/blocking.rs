@@ -1,8 +1,9 @@
 //! How blocking callers turn the poller: one waits in it and reads for all, and the rest are parked.
 
-use std::sync::Arc;
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
@@ -10,8 +11,13 @@ use okwire::driver::Hub;
 
 use crate::poller::Poller;
 
+thread_local! {
+    /// The signal of this thread's last wait, to spare the next an allocation.
+    static SPARE: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
+}
+
 struct Signal {
-    poller: Arc<Poller>,
+    poller: Weak<Poller>,
     thread: Thread,
     woken: AtomicBool,
     /// The thread is waiting in the poller, where an unpark would not reach it.
@@ -23,25 +29,34 @@ pub(crate) fn block_on(
     hub: &Arc<Hub>,
     poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>,
 ) {
-    let (woken, seated) = Default::default();
+    let spare = SPARE.try_with(Cell::take).ok().flatten();
     let signal =
-        Arc::new(Signal { poller: poller.clone(), thread: thread::current(), woken, seated });
+        spare.filter(|signal| signal.poller.as_ptr() == Arc::as_ptr(poller)).unwrap_or_else(|| {
+            let (woken, seated) = Default::default();
+            Arc::new(Signal {
+                poller: Arc::downgrade(poller),
+                thread: thread::current(),
+                woken,
+                seated,
+            })
+        });
+    signal.woken.store(false, SeqCst);
     let waker = Waker::from(signal.clone());
     let mut has_waited = false;
     while poll(&mut Context::from_waker(&waker)).is_pending() {
         has_waited = true;
         while !signal.woken.swap(false, SeqCst) {
-            signal.wait(hub);
+            signal.wait(poller, hub);
         }
     }
     if has_waited {
         poller.offer_seat();
     }
+    let _ = SPARE.try_with(|spare| spare.set(Some(signal)));
 }
 
 impl Signal {
-    fn wait(&self, hub: &Arc<Hub>) {
-        let poller = &*self.poller;
+    fn wait(&self, poller: &Poller, hub: &Arc<Hub>) {
         poller.note_caller();
         let seat = poller.try_seat().or_else(|| {
             poller.join_line(&self.thread);
@@ -73,8 +88,10 @@ impl Wake for Signal {
 
     fn wake_by_ref(self: &Arc<Self>) {
         self.woken.store(true, SeqCst);
-        if self.seated.load(SeqCst) {
-            self.poller.interrupt();
+        if self.seated.load(SeqCst)
+            && let Some(poller) = self.poller.upgrade()
+        {
+            poller.interrupt();
         } else {
             self.thread.unpark();
         }

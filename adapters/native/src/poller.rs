@@ -19,6 +19,9 @@ use crate::background::Doze;
 use crate::sockets::Sockets;
 
 const WAKER: Token = Token(usize::MAX);
+/// How many sockets one turn serves. Their callers then send their next requests while the other
+/// replies are still being read, so the server does not fall asleep and cost a wake-up on each write.
+const TURN_SIZE: usize = 32;
 
 pub(crate) struct Poller {
     seat: Mutex<Seat>,
@@ -51,7 +54,7 @@ impl Poller {
     pub(crate) fn new(poll: mio::Poll) -> io::Result<Self> {
         Ok(Self {
             waker: mio::Waker::new(poll.registry(), WAKER)?,
-            seat: Mutex::new(Seat { poll, events: Events::with_capacity(1024) }),
+            seat: Mutex::new(Seat { poll, events: Events::with_capacity(TURN_SIZE) }),
             origin: Instant::now(),
             due: AtomicTime::new(Time::NEVER),
             waits_until: AtomicTime::new(Time::ZERO),
@@ -153,6 +156,11 @@ impl Seat {
     /// Collects what is ready, without waiting.
     pub(crate) fn look(&mut self) {
         self.poll(Some(Duration::ZERO));
+    }
+
+    /// Whether the last wait or look may have left events behind.
+    pub(crate) fn is_full(&self) -> bool {
+        self.events.iter().count() == TURN_SIZE
     }
 
     fn poll(&mut self, timeout: Option<Duration>) {
