@@ -34,17 +34,15 @@ fn a_401_is_answered_and_the_answer_remembered(setup: Setup) {
 #[apply(everywhere)]
 fn calls_that_fill_every_permit_share_one_refresh(setup: Setup) {
     let (gate, outcomes) = (Gate::default(), Outcomes::default());
-    let token_gate = gate.clone();
+    let all_running = gate.clone();
     let server = setup.server(move |exchange| {
-        if exchange.target() == "/token" {
-            token_gate.wait();
-        }
+        all_running.wait();
         guarded(exchange);
     });
     let builder = setup.builder().max_requests(5).authenticator(fetching(server.url("/token")));
     let client = builder.build().unwrap();
     (0..20).for_each(|_| client.get(server.url("/a")).bearer_auth("stale").enqueue_to(&outcomes));
-    server.wait_for_requests(6);
+    server.wait_for_requests(5);
     gate.open();
 
     assert_eq!(outcomes.take(20), vec![Ok("/a".into()); 20]);
