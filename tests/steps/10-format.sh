@@ -4,5 +4,5 @@
 need_component fmt rustfmt
 cargo fmt --all --check
 for manifest in tests/*/Cargo.toml; do
-  if grep -q '^\[workspace\]' "$manifest"; then cargo fmt --check --manifest-path "$manifest"; fi
+  if grep -q '^\[workspace\]' "$manifest"; then cargo fmt --all --check --manifest-path "$manifest"; fi
 done
