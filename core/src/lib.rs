@@ -32,6 +32,7 @@ mod time;
 mod util;
 #[cfg(feature = "wire")]
 pub mod wire;
+pub mod workers;
 
 pub use config::{Config, Settings, Timeouts};
 pub use engine::{AttemptId, CallId, Engine, Event};

@@ -10,6 +10,7 @@
 //! async-std itself is discontinued (RUSTSEC-2025-0052). No other okwire crate depends on it.
 
 pub use okwire::*;
+pub use okwire_native::workers;
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {

@@ -16,6 +16,7 @@ mod response;
 pub use hooks::{Chain, Challenge, authenticator, interceptor};
 use okwire::driver::{BoxFuture, Mode};
 pub use okwire::*;
+pub use okwire_native::workers;
 pub use response::Response;
 
 /// A client whose methods block.

@@ -9,9 +9,7 @@ use okwire_core::portable::lock;
 use okwire_core::{AttemptId, CallId, Time};
 
 use crate::driver::tasks::Assignment;
-use crate::driver::{
-    Async, BoxFuture, Hub, Lane, Mailbox, Mode, State, Topic, after_unlock, scope,
-};
+use crate::driver::{Async, BoxFuture, Hub, Mailbox, Mode, State, Topic, after_unlock, scope};
 use crate::{Client, Error, ErrorKind, MaybeSend, Request, Response, Result};
 
 /// A request that is ready to run, once. A clone is a fresh call of the same request.
@@ -68,11 +66,18 @@ impl<M: Mode> Call<M> {
     }
 
     /// Queues the call. `callback` runs exactly once, on the executor, where it may block.
-    pub fn enqueue(&self, callback: impl FnOnce(Result<M::Response>) + MaybeSend + 'static) {
+    ///
+    /// Its place there is reserved now. The only error is that the executor has none: the call has
+    /// then not been used, and `callback` is dropped. Any other failure goes to `callback`.
+    pub fn enqueue(
+        &self,
+        callback: impl FnOnce(Result<M::Response>) + MaybeSend + 'static,
+    ) -> Result<()> {
         let (client, hub) = (self.client.clone().into_mode::<Async>(), self.client.hub());
+        let run = hub.platform().executor().clone().reserve()?;
         let callback = move |outcome: Result<okwire_core::Response>| {
             let outcome = outcome.map(|response| Response::from_core(response, &client));
-            callback(outcome.map(|response| M::response(client, response)));
+            run(Box::new(|| callback(outcome.map(|response| M::response(client, response)))));
         };
         match self.claim().map(|request| with_nesting(&self.client, request)) {
             Ok(request) => {
@@ -81,11 +86,9 @@ impl<M: Mode> Call<M> {
                     start(state, now, &self.client, request, Some(&self.control), mailbox)
                 });
             }
-            Err(error) => hub
-                .platform()
-                .executor()
-                .execute(Lane::User, Box::new(move || callback(Err(error)))),
+            Err(error) => callback(Err(error)),
         }
+        Ok(())
     }
 
     /// Ends the call in whatever state it is, reading its body included. Doing so again does nothing.

@@ -19,6 +19,7 @@ mod poller;
 mod runtime;
 mod sockets;
 mod trust;
+pub mod workers;
 
 use okwire::driver::Mode;
 use okwire::{Builder, Client, Result};

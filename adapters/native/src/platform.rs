@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
-use okwire::driver::{BoxFuture, Executor, Hub, Lane, Platform};
+use okwire::driver::{BoxFuture, Executor, Hub, Platform};
 use okwire::{Error, ErrorKind, Result};
 use okwire_core::Time;
 use okwire_core::wire::Wire;
@@ -14,7 +14,7 @@ use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::CertificateDer;
 
 use crate::bell::Bell;
-use crate::executor::SharedThreads;
+use crate::executor::{self, Workers};
 use crate::poller::Poller;
 use crate::sockets::Sockets;
 use crate::{Runtime, Watch, background, blocking, trust};
@@ -34,7 +34,7 @@ pub(crate) fn launch(
         Error::new(ErrorKind::InvalidSetting, "the client's poller cannot be started")
             .caused_by(error)
     };
-    try_launch(runtime, executor.unwrap_or_else(|| Arc::new(SharedThreads))).map_err(failed)
+    try_launch(runtime, executor.unwrap_or_else(|| Arc::new(Workers::shared()))).map_err(failed)
 }
 
 fn try_launch(
@@ -77,16 +77,10 @@ impl Platform for Native {
     }
 
     fn spawn(&self, task: BoxFuture<'static, ()>) {
-        if let Some(runtime) = &self.runtime {
-            return runtime.spawn(task);
+        match &self.runtime {
+            Some(runtime) => runtime.spawn(task),
+            None => executor::spawn(self.executor.clone(), task),
         }
-        let executor = self.executor.clone();
-        let schedule = move |poll: async_task::Runnable| {
-            executor.execute(Lane::User, Box::new(|| _ = poll.run()))
-        };
-        let (first_poll, task) = async_task::spawn(task, schedule);
-        task.detach();
-        first_poll.schedule();
     }
 
     fn executor(&self) -> &Arc<dyn Executor> {

@@ -8,6 +8,7 @@
 //! ```
 
 pub use okwire::*;
+pub use okwire_native::workers;
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {

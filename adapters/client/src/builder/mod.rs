@@ -170,7 +170,8 @@ impl<M: Mode> Builder<M> {
         self.set(|settings| settings.listeners.push(Arc::new(listener)))
     }
 
-    /// Runs DNS lookups, file reads and callbacks on this executor.
+    /// Runs blocking work on this executor instead of the pools that all clients share. Natively it
+    /// may be a `WorkerPool`, which takes the callbacks, or `Workers`, a pool for each kind of work.
     pub fn executor(mut self, executor: impl Executor) -> Self {
         self.executor = Some(Arc::new(executor));
         self

@@ -138,7 +138,8 @@ impl Hub {
         for chore in chores {
             match chore {
                 Chore::Wake(waker) => waker.wake(),
-                Chore::Execute(job) => self.platform.executor().execute(Lane::User, job),
+                Chore::Execute(job) => self.platform.executor().execute(Lane::Callback, job),
+                Chore::CallBack(callback, outcome) => callback(outcome),
                 Chore::Spawn(assignment) => self.platform.spawn(assignment.run(self.clone())),
                 Chore::Abort(handle) => handle.abort(),
                 Chore::Upload(pipe, source) => {

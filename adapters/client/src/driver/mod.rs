@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-pub use executor::{Executor, Job, Lane, unblock};
+pub use executor::{Executor, Job, Lane, Reservation, unblock};
 pub use hub::Hub;
 pub use mode::{Async, Mode};
 use okwire_core::Time;

@@ -50,7 +50,7 @@ pub(crate) struct Mailbox {
     pub(crate) unheard: usize,
     /// Interceptors for the caller's own future to run, which spares them a change of thread.
     pub(crate) assignments: Vec<Assignment>,
-    /// Set for an enqueued call, which has no future.
+    /// Set for an enqueued call, which has no future. It takes the outcome to the executor.
     pub(crate) callback: Option<Box<dyn Callback>>,
 }
 
@@ -70,6 +70,7 @@ impl<F: Fn() + MaybeSend + MaybeSync> IdleCallback for F {}
 pub(super) enum Chore {
     Wake(Waker),
     Execute(Job),
+    CallBack(Box<dyn Callback>, Outcome),
     Spawn(Assignment),
     Abort(AbortHandle),
     Upload(PipeId, Arc<Source>),
@@ -146,7 +147,7 @@ impl State {
                 if let Some(Mailbox { outcome: Some(outcome), callback: Some(callback), .. }) =
                     self.mailboxes.remove(&call)
                 {
-                    chores.push(Chore::Execute(Box::new(move || callback(outcome))));
+                    chores.push(Chore::CallBack(callback, outcome));
                 }
             }
             _ => {}

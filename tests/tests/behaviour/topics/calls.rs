@@ -44,7 +44,7 @@ fn a_call_runs_once_and_its_clone_runs_again(setup: Setup) {
     assert!(call.is_executed());
 
     assert_eq!(call.execute().wait().unwrap_err().kind(), ErrorKind::Usage);
-    call.enqueue(record_in(&outcomes));
+    call.enqueue(record_in(&outcomes)).unwrap();
     assert_eq!(outcomes.take(1), [Err(ErrorKind::Usage)]);
 
     call.cancel();
@@ -76,7 +76,7 @@ fn a_queued_call_is_cancelled_without_waiting_for_its_turn(setup: Setup) {
     let client = setup.builder().max_requests(1).build().unwrap();
     client.get(server.url("/silent")).enqueue_to(&Outcomes::default());
     let queued = client.get(server.url("/queued")).call();
-    queued.enqueue(record_in(&outcomes));
+    queued.enqueue(record_in(&outcomes)).unwrap();
 
     queued.cancel();
     assert_eq!(outcomes.take(1), [Err(ErrorKind::Cancelled)]);

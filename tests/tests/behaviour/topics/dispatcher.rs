@@ -126,7 +126,11 @@ fn collecting_responses_before_reading_them_does_not_deadlock(setup: Setup) {
     let (client, responses) = (setup.builder().max_requests(2).build().unwrap(), Log::default());
     for _ in 0..5 {
         let responses = responses.clone();
-        client.get(server.url("/")).call().enqueue(move |outcome| _ = responses.push(outcome));
+        client
+            .get(server.url("/"))
+            .call()
+            .enqueue(move |outcome| _ = responses.push(outcome))
+            .unwrap();
     }
     for response in responses.take(5) {
         assert!(response.unwrap().bytes().wait().unwrap() == pattern(2 * MIB));

@@ -83,9 +83,13 @@ fn only_a_call_that_waits_hears_of_the_queue(setup: Setup) {
     let events = [Events::default(), Events::default()];
     for events in &events {
         let (request, responses) = (client.get(server.url("/held")), responses.clone());
-        request.event_listener(events.clone()).call().enqueue(move |outcome| {
-            responses.push(outcome.unwrap().timings().queue);
-        });
+        request
+            .event_listener(events.clone())
+            .call()
+            .enqueue(move |outcome| {
+                responses.push(outcome.unwrap().timings().queue);
+            })
+            .unwrap();
     }
     thread::sleep(SHORT);
     gate.open();

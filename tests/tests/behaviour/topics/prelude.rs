@@ -84,7 +84,7 @@ impl Expect for RequestBuilder {
     }
 
     fn enqueue_to(self, outcomes: &Outcomes) {
-        self.call().enqueue(record_in(outcomes));
+        self.call().enqueue(record_in(outcomes)).unwrap();
     }
 }
 

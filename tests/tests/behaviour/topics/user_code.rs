@@ -109,7 +109,7 @@ fn a_panic_in_the_resolver_fails_only_its_call(setup: Setup) {
 fn a_panic_in_a_callback_frees_its_permit(setup: Setup) {
     let (server, outcomes) = (setup.server(troubled), Outcomes::default());
     let client = setup.builder().max_requests(1).build().unwrap();
-    client.get(server.url("/stalled")).call().enqueue(|_response| panic!("as asked"));
+    client.get(server.url("/stalled")).call().enqueue(|_response| panic!("as asked")).unwrap();
     client.get(server.url("/after")).enqueue_to(&outcomes);
     assert_eq!(outcomes.take(1), [Ok("/after".into())]);
 }
@@ -120,11 +120,15 @@ fn a_callback_may_block_and_make_calls_of_its_own(setup: Setup) {
     let (client, gate) = (setup.builder().max_requests(1).build().unwrap(), Gate::default());
     let (inner, record) = (client.get(server.url("/inner")), record_in(&outcomes));
     let blocked = gate.clone();
-    client.get(server.url("/outer")).call().enqueue(move |outcome| {
-        read(outcome).unwrap();
-        blocked.wait();
-        record(inner.send().wait());
-    });
+    client
+        .get(server.url("/outer"))
+        .call()
+        .enqueue(move |outcome| {
+            read(outcome).unwrap();
+            blocked.wait();
+            record(inner.send().wait());
+        })
+        .unwrap();
     client.get(server.url("/beside")).enqueue_to(&outcomes);
     assert_eq!(outcomes.take(1), [Ok("/beside".into())]);
     gate.open();
@@ -168,7 +172,7 @@ fn lookups_files_and_callbacks_go_through_the_executor(setup: Setup) {
     let outcomes = Outcomes::default();
     client.get(server.url("/")).enqueue_to(&outcomes);
     outcomes.take(1);
-    assert_eq!(lanes.take(1), [Lane::User]);
+    assert_eq!(lanes.take(1), [Lane::Callback]);
 
     let file = Body::file(site.write("upload", "contents")).unwrap();
     assert_eq!(client.put(server.url("/")).body(file).text(), "contents");

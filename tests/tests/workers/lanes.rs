@@ -1,0 +1,125 @@
+//! The client's work on the pools.
+
+use std::thread;
+
+use okwire_blocking::workers::*;
+use okwire_blocking::{Body, Chain, ErrorKind, builder, interceptor};
+use okwire_testkit::{Gate, Log, PATIENCE, Protocol, Server, Transport, eventually};
+
+fn echo() -> Server {
+    Server::start(Transport { protocol: Protocol::Http1, tls: false }, |exchange| {
+        let body = exchange.read_to_end();
+        exchange.ok(body)
+    })
+}
+
+#[test]
+fn clients_share_the_default_pools() {
+    let (server, names) = (echo(), Log::default());
+    let before = Workers::shared().pool(Lane::Callback).stats().completed;
+    for names in [names.clone(), names.clone()] {
+        let call = builder().build().unwrap().get(server.url("/")).call();
+        call.enqueue(move |_| _ = names.push(thread::current().name().map(String::from))).unwrap();
+    }
+    assert!(names.take(2).iter().flatten().all(|name| name.starts_with("okwire-callback-")));
+    eventually("both ran there", || {
+        Workers::shared().pool(Lane::Callback).stats().completed >= before + 2
+    });
+}
+
+#[test]
+fn blocked_callbacks_starve_no_lookup_file_upload_or_interceptor() {
+    let (server, workers, gate) = (echo(), Workers::separate(), Gate::default());
+    let client = builder()
+        .executor(workers.clone())
+        .interceptor(interceptor(|chain: Chain| chain.proceed(chain.request().clone())))
+        .build()
+        .unwrap();
+    let callbacks = workers.pool(Lane::Callback);
+    callbacks.resize(Sizing { max: 8, ..callbacks.sizing() }).unwrap();
+    for gate in vec![gate.clone(); 20] {
+        client.get(server.url("/")).call().enqueue(move |_| gate.wait()).unwrap();
+    }
+    eventually("all are taken", || (callbacks.stats().active, callbacks.stats().queued) == (8, 12));
+
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    let upload = client.post(server.named_url("localhost", "/")).body(Body::file(file).unwrap());
+    assert_eq!(upload.send().unwrap().bytes().unwrap(), std::fs::read(file).unwrap());
+    gate.open();
+    eventually("every callback has run", || callbacks.stats().completed == 20);
+}
+
+#[test]
+fn blocking_interceptors_never_wait_for_each_others_threads() {
+    const CALLS: usize = 200;
+    let (server, gate, arrived, done) = (echo(), Gate::default(), Log::default(), Log::default());
+    let pass = || interceptor(|chain: Chain| chain.proceed(chain.request().clone()));
+    let (held, arrivals) = (gate.clone(), arrived.clone());
+    let hold = interceptor(move |chain: Chain| {
+        arrivals.push(());
+        held.wait();
+        chain.proceed(chain.request().clone())
+    });
+    let client = builder().max_requests(CALLS).max_requests_per_host(CALLS);
+    let client = client.interceptor(pass()).interceptor(pass()).interceptor(hold).build().unwrap();
+    for done in vec![done.clone(); CALLS] {
+        client.get(server.url("/")).call().enqueue(move |it| _ = done.push(it.is_ok())).unwrap();
+    }
+    arrived.take(CALLS);
+    gate.open();
+    assert_eq!(done.take(CALLS), [true; CALLS]);
+}
+
+#[test]
+fn a_callback_has_its_place_from_enqueue_whatever_the_pool_does_when_full() {
+    for when_full in [WhenFull::CallerRuns, WhenFull::DropNewest, WhenFull::DropOldest] {
+        let answer = Gate::default();
+        let held = answer.clone();
+        let server =
+            Server::start(Transport { protocol: Protocol::Http1, tls: false }, move |it| {
+                held.wait();
+                it.ok("")
+            });
+        let sizing = Sizing { queue: 2, when_full, ..Sizing::single() };
+        let pool = WorkerPool::builder(sizing).name("mine").build().unwrap();
+        let (client, threads) = (builder().executor(pool.clone()).build().unwrap(), Log::default());
+        let enqueue = || {
+            let (call, threads) = (client.get(server.url("/")).call(), threads.clone());
+            let note = move |_| _ = threads.push(thread::current().name().unwrap().to_owned());
+            call.enqueue(note).map_err(|error| (error.kind(), call.is_executed()))
+        };
+        assert_eq!([enqueue(), enqueue(), enqueue()], [Ok(()); 3]);
+        assert_eq!(enqueue(), Err((ErrorKind::QueueFull, false)));
+        pool.execute(|| {}).unwrap();
+        pool.shutdown();
+        assert_eq!(enqueue(), Err((ErrorKind::Shutdown, false)));
+
+        answer.open();
+        assert!(pool.await_termination(PATIENCE));
+        assert_eq!(threads.entries(), ["mine-1"; 3]);
+        assert_eq!(server.requests().len(), 3);
+    }
+}
+
+#[test]
+fn a_callbacks_panic_costs_nothing_else() {
+    let (server, done) = (echo(), Log::default());
+    let pool = WorkerPool::new(Sizing::single()).unwrap();
+    let client = builder().max_requests(1).executor(pool.clone()).build().unwrap();
+    for (number, done) in vec![done.clone(); 10].into_iter().enumerate() {
+        let callback = move |_| assert!(done.push(number) % 2 == 0, "as asked");
+        client.get(server.url("/")).call().enqueue(callback).unwrap();
+    }
+    assert_eq!(done.take(10).len(), 10);
+    assert_eq!((pool.stats().largest, server.connections()), (1, 1));
+}
+
+#[test]
+fn a_file_read_that_its_pool_refuses_fails_the_call() {
+    let (server, io) = (echo(), WorkerPool::new(Sizing::single()).unwrap());
+    io.shutdown();
+    let client = builder().executor(Workers::shared().io(io)).build().unwrap();
+    let body = Body::file(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")).unwrap();
+    let error = client.post(server.url("/")).body(body).send().unwrap_err();
+    assert!(error.to_string().contains("worker pool"), "{error}");
+}
