@@ -18,6 +18,7 @@ use std::sync::Arc;
 pub use hooks::{Chain, Challenge, authenticator, interceptor};
 use okwire::driver::{Blocks, BoxFuture, Hub, Mode};
 pub use okwire::*;
+pub use okwire_native::workers;
 pub use response::Response;
 
 /// A client whose methods block.

@@ -143,10 +143,11 @@ impl Hub {
         for chore in chores {
             match chore {
                 Chore::Wake(waker) => waker.wake(),
-                Chore::Execute(job) => self.platform.executor().execute(Lane::User, job),
                 Chore::Io(stage, work) => {
                     self.platform.executor().execute(Lane::Io, tasks::io(self.clone(), stage, work))
                 }
+                Chore::Execute(job) => self.platform.executor().execute(Lane::Callback, job),
+                Chore::CallBack(callback, outcome) => callback(outcome),
                 Chore::Spawn(assignment) => self.platform.spawn(assignment.run(self.clone())),
                 Chore::Abort(handle) => handle.abort(),
                 Chore::Upload(pipe, source) => {
