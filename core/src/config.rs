@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::HeaderMap;
 
 use crate::cluster::Cluster;
+use crate::dispatcher::RateLimit;
 use crate::listener::Listener;
 use crate::pipeline::{self, Authenticate, RetryPolicy, Stage};
 use crate::{Error, Url};
@@ -29,6 +30,8 @@ pub struct Settings {
     pub retry: RetryPolicy,
     /// The servers that paths are sent to.
     pub cluster: Option<Cluster>,
+    /// How often calls to one origin may start.
+    pub rate_limit: Option<RateLimit>,
     /// Answers 401s.
     pub authenticator: Option<Arc<Authenticate>>,
     /// Run once per call, outermost first.
@@ -78,6 +81,7 @@ impl Default for Settings {
             decompress: true,
             retry: RetryPolicy::default(),
             cluster: None,
+            rate_limit: None,
             authenticator: None,
             interceptors: Vec::new(),
             network_interceptors: Vec::new(),
@@ -102,10 +106,12 @@ impl Settings {
 
     /// The origin that a URL counts under: its own, or the cluster's if it is a path.
     pub fn origin_of<'a>(&'a self, url: &'a Url) -> &'a str {
-        match &self.cluster {
-            Some(cluster) if url.is_path() => cluster.origin(),
-            _ => url.origin(),
-        }
+        self.cluster_for(url).map_or(url.origin(), Cluster::origin)
+    }
+
+    /// The cluster that a URL is sent to, if it is a path.
+    pub(crate) fn cluster_for(&self, url: &Url) -> Option<&Cluster> {
+        self.cluster.as_ref().filter(|_| url.is_path())
     }
 }
 

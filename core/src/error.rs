@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use http::StatusCode;
 
-use crate::{Time, Url};
+use crate::{Attempt, Time, Url};
 
 /// Why a call, or one attempt of it, failed.
 #[derive(Clone)]
@@ -22,6 +22,8 @@ struct Inner {
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     url: Option<Url>,
     stale_connection: bool,
+    blameless: bool,
+    attempts: Vec<Attempt>,
 }
 
 /// What kind of thing went wrong. Match on this, never on an error's text.
@@ -36,6 +38,8 @@ pub enum ErrorKind {
     Usage,
     /// The dispatcher's queue is at its limit.
     QueueFull,
+    /// A cluster's source has not given it a list.
+    NoServers,
     /// The host's name could not be resolved.
     Dns,
     /// No address of the host accepted a connection.
@@ -125,6 +129,8 @@ impl Error {
             cause: None,
             url: None,
             stale_connection: false,
+            blameless: false,
+            attempts: Vec::new(),
         }))
     }
 
@@ -158,10 +164,16 @@ impl Error {
             Timer::Idle => "without progress: idle_timeout",
             Timer::Deadline => "as a whole: deadline",
         };
+        Self::new(ErrorKind::Timeout(timer), "").timed_out(name, setting)
+    }
+
+    /// Says which setting a timeout came from.
+    pub(crate) fn timed_out(mut self, name: &str, setting: Duration) -> Self {
         let millis = Time::from(setting).as_nanos() / 1_000_000;
         let (count, unit) =
             if millis.is_multiple_of(1000) { (millis / 1000, "s") } else { (millis, "ms") };
-        Self::new(ErrorKind::Timeout(timer), format!("timed out {name} is {count} {unit}"))
+        self.0.message = format!("timed out {name} is {count} {unit}").into();
+        self
     }
 
     /// Attaches the underlying error. Its text becomes part of this one's.
@@ -185,6 +197,17 @@ impl Error {
     /// Records that a pooled connection turned out to be dead, which is no fault of the server.
     pub fn on_stale_connection(mut self) -> Self {
         self.0.stale_connection = true;
+        self.blameless()
+    }
+
+    /// Records that the server is not at fault, so that a cluster does not hold it against it.
+    pub fn blameless(mut self) -> Self {
+        self.0.blameless = true;
+        self
+    }
+
+    pub(crate) fn after(mut self, attempts: Vec<Attempt>) -> Self {
+        self.0.attempts = attempts;
         self
     }
 
@@ -208,6 +231,11 @@ impl Error {
         self.0.cause.as_deref()
     }
 
+    /// Every attempt of the failed call, in the order that they ended.
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.0.attempts
+    }
+
     /// Whether any timer ended the call.
     pub fn is_timeout(&self) -> bool {
         matches!(self.kind(), ErrorKind::Timeout(_))
@@ -216,6 +244,16 @@ impl Error {
     pub(crate) fn is_stale_connection(&self) -> bool {
         self.0.stale_connection
     }
+
+    pub(crate) fn is_blameless(&self) -> bool {
+        self.0.blameless
+    }
+
+    /// Writes what went wrong, without the circumstances.
+    pub(crate) fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)?;
+        self.0.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+    }
 }
 
 impl fmt::Display for Error {
@@ -223,12 +261,15 @@ impl fmt::Display for Error {
         if let Some(url) = &self.0.url {
             write!(f, "{}: ", url.redacted())?;
         }
-        f.write_str(&self.0.message)?;
-        if let Some(cause) = &self.0.cause {
-            write!(f, ": {cause}")?;
-        }
+        self.describe(f)?;
         if self.0.progress == Progress::MaybeProcessed {
             f.write_str(" (the request may have been processed)")?;
+        }
+        // A lone attempt adds nothing, unless the error names no server.
+        if self.attempts().len() > 1 || self.url().is_some_and(Url::is_path) {
+            for (number, attempt) in (1usize..).zip(self.attempts()) {
+                write!(f, "; attempt {number}: {attempt}")?;
+            }
         }
         Ok(())
     }

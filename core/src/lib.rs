@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
+mod attempts;
 pub mod cluster;
 mod config;
 pub mod dispatcher;
@@ -33,6 +34,7 @@ mod util;
 #[cfg(feature = "wire")]
 pub mod wire;
 
+pub use attempts::Attempt;
 pub use config::{Config, Settings, Timeouts};
 pub use engine::{AttemptId, CallId, Engine, Event};
 pub use error::{Error, ErrorKind, PeerError, Progress, Timer};

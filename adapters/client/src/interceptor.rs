@@ -124,7 +124,12 @@ impl<I: Interceptor> Erased for I {
 }
 
 pub(crate) fn stage(interceptor: impl Interceptor) -> Arc<dyn Stage> {
-    Arc::new(HostInterceptor(Arc::new(Box::new(interceptor) as Box<dyn Erased>)))
+    Arc::new(HostInterceptor(erase(interceptor)))
+}
+
+/// The value that [`run`] takes.
+pub(crate) fn erase(interceptor: impl Interceptor) -> Arc<AnyValue> {
+    Arc::new(Box::new(interceptor) as Box<dyn Erased>)
 }
 
 pub(crate) async fn run(
@@ -135,6 +140,6 @@ pub(crate) async fn run(
     connection: Option<Arc<Connection>>,
 ) -> Result<Response> {
     let interceptor =
-        interceptor.downcast_ref::<Box<dyn Erased>>().expect("it was made by `stage`");
+        interceptor.downcast_ref::<Box<dyn Erased>>().expect("it was made by `erase`");
     (**interceptor).intercept(Chain { client, stage, request, connection }).await
 }

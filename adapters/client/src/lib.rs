@@ -17,6 +17,7 @@ mod body;
 mod builder;
 mod call;
 mod client;
+mod discovery;
 pub mod driver;
 mod interceptor;
 mod request;
@@ -32,17 +33,19 @@ pub use builder::Resolver;
 pub use bytes::Bytes;
 pub use call::{Call, Canceller, ResponseFuture};
 pub use client::Client;
+pub use discovery::Discovery;
 pub use http::{self, HeaderMap, Method, StatusCode, Version, header};
 pub use interceptor::{Chain, Interceptor};
-pub use okwire_core::cluster::Cluster;
-pub use okwire_core::dispatcher::{Counts, Limits, Priority};
+pub use okwire_core::cluster::{Cluster, Hedging, ServerHealth, ServerList, ServerState, Strategy};
+pub use okwire_core::dispatcher::{Counts, Limits, Priority, RateLimit};
 pub use okwire_core::listener::{CallEvent, EventKind, Listener};
 pub use okwire_core::message::headers::is_secret;
 pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
 pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
 pub use okwire_core::portable::{MaybeSend, MaybeSync};
 pub use okwire_core::{
-    AttemptId, CallId, Error, ErrorKind, PeerError, Progress, Request, Time, Timeouts, Timer, Url,
+    Attempt, AttemptId, CallId, Error, ErrorKind, PeerError, Progress, Request, Time, Timeouts,
+    Timer, Url,
 };
 pub use request::{IntoRequest, RequestBuilder};
 pub use response::Response;

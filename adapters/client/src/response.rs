@@ -10,7 +10,9 @@ use http::{Extensions, HeaderMap, StatusCode, Version};
 use serde::de::DeserializeOwned;
 
 use crate::driver::Hub;
-use crate::{Body, Client, Connection, Error, ErrorKind, Progress, Request, Result, Timings, Url};
+use crate::{
+    Attempt, Body, Client, Connection, Error, ErrorKind, Progress, Request, Result, Timings, Url,
+};
 
 /// A response whose body may still be on its way. Dropping it frees its permit and connection.
 pub struct Response {
@@ -81,6 +83,11 @@ impl Response {
         let mut timings = self.head.timings();
         timings.body = self.body.took();
         timings
+    }
+
+    /// The call's attempts that failed, lost a race or got a 4xx or 5xx, in the order that they ended.
+    pub fn attempts(&self) -> &[Attempt] {
+        self.head.attempts()
     }
 
     /// The length that the server declared, if the body is handed over as it came.

@@ -26,7 +26,6 @@ const TURN_SIZE: usize = 32;
 pub(crate) struct Poller {
     seat: Mutex<Seat>,
     waker: mio::Waker,
-    origin: Instant,
     /// The engine's next timer.
     due: AtomicTime,
     /// Until when the thread in the seat means to wait; zero if none is waiting.
@@ -55,7 +54,6 @@ impl Poller {
         Ok(Self {
             waker: mio::Waker::new(poll.registry(), WAKER)?,
             seat: Mutex::new(Seat { poll, events: Events::with_capacity(TURN_SIZE) }),
-            origin: Instant::now(),
             due: AtomicTime::new(Time::NEVER),
             waits_until: AtomicTime::new(Time::ZERO),
             line: Mutex::default(),
@@ -68,7 +66,9 @@ impl Poller {
     }
 
     pub(crate) fn now(&self) -> Time {
-        self.origin.elapsed().into()
+        // One origin for all clients, since they may share a cluster and the times in it.
+        static ORIGIN: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+        ORIGIN.elapsed().into()
     }
 
     pub(crate) fn due(&self) -> Time {

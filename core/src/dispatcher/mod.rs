@@ -2,17 +2,21 @@
 //!
 //! Each host has a queue for each priority. A host that has calls waiting and room to run one
 //! stands in the line of that call's priority, and goes to the back when it has had its turn. So no
-//! step depends on how many calls are queued.
+//! step depends on how many calls are queued. A host whose `pace` holds it back leaves the line
+//! until its timer fires.
 
+mod pace;
 mod turns;
 
 use std::collections::VecDeque;
 
+use pace::Pace;
+pub use pace::RateLimit;
 pub use turns::Priority;
 use turns::{LEVELS, Turns};
 
-use crate::util::{Arena, Key, Map, seeded_map};
-use crate::{CallId, Error, ErrorKind};
+use crate::util::{Arena, Key, Map, Timers, seeded_map};
+use crate::{CallId, Error, ErrorKind, Time};
 
 const PER_HOST: usize = 5;
 const LEFT_FOR_OTHERS: usize = 4;
@@ -47,7 +51,11 @@ pub(crate) struct Applicant<'a> {
     /// How many servers stand behind the origin.
     pub(crate) servers: usize,
     pub(crate) priority: Priority,
+    pub(crate) rate: Option<RateLimit>,
+    /// It waits for no other call, only for the origin's pace.
     pub(crate) skip_queue: bool,
+    /// It waits for nothing, since running calls wait for it.
+    pub(crate) is_nested: bool,
 }
 
 /// A call's standing with the dispatcher. It must be given back.
@@ -58,6 +66,9 @@ pub(crate) enum Ticket {
 
 pub(crate) struct Dispatcher {
     limits: Limits,
+    now: Time,
+    /// For each host that has calls waiting for its pace.
+    timers: Timers,
     running: usize,
     hosts: Arena<Host>,
     by_origin: Map<Box<str>, Key>,
@@ -72,6 +83,7 @@ pub(crate) struct Dispatcher {
 struct Host {
     servers: usize,
     multiplexed: bool,
+    pace: Pace,
     running: usize,
     /// Keys of places. A cancelled call's key stays behind until it is reached or swept.
     queues: [VecDeque<Key>; LEVELS],
@@ -84,6 +96,7 @@ struct Place {
     call: CallId,
     host: Key,
     level: usize,
+    rate: Option<RateLimit>,
 }
 
 impl Default for Limits {
@@ -108,9 +121,11 @@ impl Limits {
 
 impl Dispatcher {
     pub(crate) fn new(seed: u64) -> Self {
-        let (limits, hosts, places, lines, turns) = Default::default();
+        let (limits, now, timers, hosts, places, lines, turns) = Default::default();
         Self {
             limits,
+            now,
+            timers,
             running: 0,
             hosts,
             by_origin: seeded_map(seed),
@@ -135,21 +150,24 @@ impl Dispatcher {
         hosts.into_iter().for_each(|host| self.line_up(host));
     }
 
-    pub(crate) fn admit(&mut self, applicant: Applicant<'_>) -> Result<Ticket, Error> {
+    pub(crate) fn admit(&mut self, now: Time, applicant: Applicant<'_>) -> Result<Ticket, Error> {
+        self.now = now;
         let key = self.host_of(applicant.origin);
         let host = &mut self.hosts[key];
         host.servers = applicant.servers;
         let nobody_ahead = host.queued == [0; LEVELS] && self.lines.iter().all(VecDeque::is_empty);
         let has_room = self.running < self.limits.max_requests && host.has_room(&self.limits);
-        if applicant.skip_queue || (nobody_ahead && has_room) {
-            return Ok(self.permit(key));
+        let may_run = applicant.skip_queue || (nobody_ahead && has_room);
+        if applicant.is_nested || (may_run && host.pace.opens() <= now) {
+            return Ok(self.permit(key, applicant.rate, false));
         }
         if self.places.len() >= self.limits.max_queued {
             let message = format!("the queue is full: max_queued is {}", self.limits.max_queued);
             return Err(Error::new(ErrorKind::QueueFull, message));
         }
         let level = applicant.priority as usize;
-        let place = self.places.insert(Place { call: applicant.call, host: key, level });
+        let Applicant { call, rate, .. } = applicant;
+        let place = self.places.insert(Place { call, host: key, level, rate });
         host.queues[level].push_back(place);
         host.queued[level] += 1;
         self.line_up(key);
@@ -186,15 +204,31 @@ impl Dispatcher {
         }
     }
 
+    /// Starts no queued call to this origin until then.
+    pub(crate) fn pause(&mut self, origin: &str, until: Time) {
+        let key = self.host_of(origin);
+        self.hosts[key].pace.pause(until);
+        self.line_up(key);
+    }
+
+    /// When [`Self::poll_ready`] may have a call for no other reason than the time.
+    pub(crate) fn next_timeout(&self) -> Time {
+        self.timers.next()
+    }
+
     /// A queued call whose turn has come, with the ticket that replaces its old one.
-    pub(crate) fn poll_ready(&mut self) -> Option<(CallId, Ticket)> {
+    pub(crate) fn poll_ready(&mut self, now: Time) -> Option<(CallId, Ticket)> {
+        self.now = now;
+        while let Some(index) = self.timers.pop_due(now) {
+            self.line_up(self.hosts.key_at(index));
+        }
         while self.running < self.limits.max_requests {
             let waiting = self.lines.each_ref().map(|line| !line.is_empty());
             let level = self.turns.next(waiting)?;
             let key = self.lines[level].pop_front()?;
             let host = &mut self.hosts[key];
             host.in_line[level] = false;
-            if host.next_level(&self.limits) != Some(level) {
+            if host.next_level(&self.limits) != Some(level) || now < host.pace.opens() {
                 self.line_up(key);
                 continue;
             }
@@ -202,15 +236,19 @@ impl Dispatcher {
             host.turns.take(level, host.waiting());
             host.queued[level] -= 1;
             let place = std::iter::from_fn(|| host.queues[level].pop_front())
-                .find_map(|key| self.places.remove(key));
-            let ticket = self.permit(key);
+                .find_map(|key| self.places.remove(key))
+                .expect("a counted call is in its queue");
+            let ticket = self.permit(key, place.rate, true);
             self.line_up(key);
-            return Some((place.expect("a counted call is in its queue").call, ticket));
+            return Some((place.call, ticket));
         }
         None
     }
 
-    fn permit(&mut self, host: Key) -> Ticket {
+    fn permit(&mut self, host: Key, rate: Option<RateLimit>, has_waited: bool) -> Ticket {
+        if let Some(rate) = rate {
+            self.hosts[host].pace.count(self.now, rate, has_waited);
+        }
         self.running += 1;
         self.hosts[host].running += 1;
         Ticket::Running { host }
@@ -218,7 +256,10 @@ impl Dispatcher {
 
     fn line_up(&mut self, key: Key) {
         let host = &mut self.hosts[key];
-        if let Some(level) = host.next_level(&self.limits)
+        if self.now < host.pace.opens() {
+            let is_wanted = host.queued != [0; LEVELS];
+            self.timers.set(key.index(), if is_wanted { host.pace.opens() } else { Time::NEVER });
+        } else if let Some(level) = host.next_level(&self.limits)
             && !std::mem::replace(&mut host.in_line[level], true)
         {
             self.lines[level].push_back(key);
@@ -231,7 +272,7 @@ impl Dispatcher {
         }
         if self.hosts.len() >= self.sweep_at {
             self.by_origin.retain(|_, &mut key| {
-                self.hosts[key].is_used() || self.hosts.remove(key).is_none()
+                self.hosts[key].is_used(self.now) || self.hosts.remove(key).is_none()
             });
             self.sweep_at = 2 * self.hosts.len() + 1024;
         }
@@ -257,7 +298,10 @@ impl Host {
         self.turns.next(self.waiting()).filter(|_| self.has_room(limits))
     }
 
-    fn is_used(&self) -> bool {
-        self.running > 0 || self.queued != [0; LEVELS] || self.in_line != [false; LEVELS]
+    fn is_used(&self, now: Time) -> bool {
+        !self.pace.is_at_rest(now)
+            || self.running > 0
+            || self.queued != [0; LEVELS]
+            || self.in_line != [false; LEVELS]
     }
 }

@@ -15,11 +15,13 @@ use crate::exchange::{Command, Link, Order, Report};
 use crate::listener::EventKind;
 use crate::message::{Connection, End, Part, Timings};
 use crate::pipeline::Wake;
-use crate::{Body, Error, ErrorKind, Progress, Request, Response, Time, Timer};
+use crate::{Attempt, Body, Error, ErrorKind, Progress, Request, Response, Time, Timer};
 
 /// How long a full buffer keeps its call's permit, if it has never been read and if it has.
 const UNREAD_GRACE: Duration = Duration::from_millis(10);
 const PAUSED_GRACE: Duration = Duration::from_secs(1);
+/// A call that reconnects for ever must not keep every failure.
+const MAX_RECORDED: usize = 100;
 
 pub(super) struct Exchange {
     pub(super) serial: u32,
@@ -34,6 +36,7 @@ pub(super) struct Exchange {
     pub(super) upload: Option<Box<Upload>>,
     /// The server has switched protocols.
     pub(super) upgraded: bool,
+    opened: Time,
     /// When the phase began.
     since: Time,
     pub(super) last_sent: Time,
@@ -85,6 +88,21 @@ impl Exchange {
 
     pub(super) fn is_reserved(&self) -> bool {
         matches!(self.phase, Phase::Reserved)
+    }
+
+    /// Has a timeout that a cluster shortened name the cluster's setting.
+    fn name_timer(&self, error: Error) -> Error {
+        let options = self.request.options();
+        let limit = match error.kind() {
+            ErrorKind::Timeout(Timer::Dns | Timer::Connect) => options.timeouts.connect,
+            ErrorKind::Timeout(Timer::FirstByte) => options.timeouts.first_byte,
+            _ => None,
+        };
+        match limit.filter(|_| limit == options.patience) {
+            Some(limit) => error
+                .timed_out("on one server: attempt_timeout, or its share of the deadline,", limit),
+            None => error,
+        }
     }
 
     /// How far the request has got, as far as can be told from above.
@@ -159,6 +177,7 @@ impl Run<'_> {
             dialled: None,
             upload: None,
             upgraded: false,
+            opened: self.env.now,
             since: self.env.now,
             last_sent: self.env.now,
             last_heard: self.env.now,
@@ -244,6 +263,9 @@ impl Run<'_> {
     }
 
     fn handle_head(&mut self, serial: u32, mut response: Response, complete: bool) {
+        if response.status().as_u16() >= 400 {
+            self.record(serial, Ok(response.status()));
+        }
         let (now, queue, observed) = (self.env.now, self.call.queued_for, self.call.observed);
         let Some(exchange) = self.exchange_mut(serial) else { return };
         let Phase::AwaitingHead { continued } = exchange.phase else { return };
@@ -408,7 +430,10 @@ impl Run<'_> {
         let Some(exchange) = self.exchange_mut(serial) else { return };
         let (was_uploading, was_sent) =
             (exchange.upload.is_some(), exchange.progress() > Progress::NotSent);
-        let error = error.at(exchange.request.url());
+        let error = exchange.name_timer(error).at(exchange.request.url());
+        if exchange.progress() < Progress::ResponseStarted {
+            self.record(serial, Err(error.clone()));
+        }
         if was_uploading {
             self.tell(serial, || EventKind::RequestFailed(error.clone()));
         }
@@ -423,6 +448,16 @@ impl Run<'_> {
             self.deliver(exchange.parent, serial, Err(error));
         }
         self.tell_released(&exchange);
+    }
+
+    fn record(&mut self, serial: u32, outcome: Result<StatusCode, Error>) {
+        let (now, submitted) = (self.env.now, self.call.submitted);
+        let has_room = self.call.attempts.len() < MAX_RECORDED;
+        if let Some(exchange) = self.exchange_mut(serial).filter(|it| has_room && !it.detached) {
+            let (url, opened) = (exchange.request.url().clone(), exchange.opened);
+            let (started, took) = (opened - submitted, now - opened);
+            self.call.attempts.push(Attempt { url, outcome, started, took });
+        }
     }
 
     fn remove_exchange(&mut self, serial: u32, progress: Progress) -> Option<Exchange> {

@@ -12,17 +12,19 @@ use super::{AttemptId, CallId, Event, PipeId};
 use crate::dispatcher::{Applicant, Ticket};
 use crate::listener::{CallEvent, EventKind};
 use crate::message::Nesting;
-use crate::{Config, Error, ErrorKind, Progress, Request, Response, Time, Timer};
+use crate::{Attempt, Config, Error, ErrorKind, Progress, Request, Response, Time, Timer};
 
 pub(super) struct Call {
     pub(super) request: Request,
     phase: Phase,
     ticket: Option<Ticket>,
-    submitted: Time,
+    pub(super) submitted: Time,
     pub(super) queued_for: Duration,
     pub(super) deadline: Time,
     /// The furthest that any of its exchanges has got.
     pub(super) progress: Progress,
+    /// Its exchanges that came to nothing.
+    pub(super) attempts: Vec<Attempt>,
     /// A body that was cut. It fails the call, unless it is dropped before the call ends.
     pub(super) cut_body: Option<(PipeId, Error)>,
     pub(super) observed: bool,
@@ -69,6 +71,7 @@ impl Call {
             queued_for: Duration::ZERO,
             deadline: now + request.options().timeouts.deadline_limit(&config.timeouts),
             progress: Progress::NotSent,
+            attempts: Vec::new(),
             cut_body: None,
             observed: !config.listeners.is_empty() || request.options().listener.is_some(),
             last_serial: 0,
@@ -79,6 +82,11 @@ impl Call {
 
     pub(super) fn has_ended(&self) -> bool {
         self.phase == Phase::Ended
+    }
+
+    /// Makes one attempt's error speak for all so far.
+    pub(super) fn with_history(&self, error: Error) -> Error {
+        error.reached(self.progress).after(self.attempts.clone())
     }
 
     pub(super) fn next_serial(&mut self) -> u32 {
@@ -118,15 +126,17 @@ impl Run<'_> {
         if options.is_held() {
             return Ok(None);
         }
-        let cluster = self.config.cluster.as_ref().filter(|_| url.is_path());
+        let cluster = self.config.cluster_for(url);
         let applicant = Applicant {
             call: self.id,
             origin: self.config.origin_of(url),
-            servers: cluster.map_or(1, |cluster| cluster.size()),
+            servers: cluster.map_or(1, |cluster| cluster.size().max(1)),
+            rate: self.config.rate_limit,
             priority: options.priority,
-            skip_queue: options.skip_queue || options.nesting.is_some(),
+            skip_queue: options.skip_queue,
+            is_nested: options.nesting.is_some(),
         };
-        self.env.dispatcher.admit(applicant).map(Some)
+        self.env.dispatcher.admit(self.env.now, applicant).map(Some)
     }
 
     pub(super) fn promote(&mut self, ticket: Ticket) {
@@ -151,6 +161,7 @@ impl Run<'_> {
                 if options.open_ended && options.timeouts.deadline.is_none() {
                     self.call.deadline = Time::NEVER;
                 }
+                let response = response.after(std::mem::take(&mut self.call.attempts));
                 self.env.events.push_back(Event::Outcome(self.id, Ok(response)));
             }
             // Deferred, so that the exchange that failed is heard releasing its connection first.
@@ -179,7 +190,7 @@ impl Run<'_> {
         }
         let error = error.at(self.call.request.url());
         self.abandon_all(false, &error);
-        let error = error.reached(self.call.progress);
+        let error = self.call.with_history(error);
         let phase = self.call.phase;
         if phase == Phase::Queued {
             self.notify(|| EventKind::DispatcherQueueEnd);

@@ -116,7 +116,7 @@ impl Calls {
                 self.run(id.call, |run| run.handle_input(id.serial, input));
             } else if let Some((id, report)) = transport.poll_report(now) {
                 self.run(id.call, |run| run.handle_report(id.serial, report));
-            } else if let Some((call, ticket)) = self.env.dispatcher.poll_ready() {
+            } else if let Some((call, ticket)) = self.env.dispatcher.poll_ready(now) {
                 self.run(call, |run| run.promote(ticket));
             } else {
                 return;
@@ -175,7 +175,8 @@ impl Calls {
 
     pub(super) fn next_timeout(&self) -> Time {
         let closing = self.closing.filter(|_| !self.table.is_empty());
-        self.timers.next().min(self.alarm_timers.next()).min(closing.unwrap_or(Time::NEVER))
+        let timers = self.timers.next().min(self.alarm_timers.next());
+        timers.min(self.env.dispatcher.next_timeout()).min(closing.unwrap_or(Time::NEVER))
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -199,6 +199,17 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Adds to an error the call's attempts so far, and the furthest that any of them got.
+    pub(crate) fn with_history(&self, error: Error) -> Error {
+        self.run.call.with_history(error)
+    }
+
+    /// Keeps the queued calls to the request's origin from starting until this time.
+    pub(crate) fn pause_origin(&mut self, until: Time) {
+        let url = self.request().url().clone();
+        self.run.env.dispatcher.pause(self.run.config.origin_of(&url), until);
+    }
+
     /// Finds a connection for the request. [`Wake::Connected`] or a failure follows.
     pub(crate) fn reserve_connection(&mut self) {
         self.run.reserve(self.serial, self.frame().detached, self.request().clone());

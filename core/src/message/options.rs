@@ -6,9 +6,9 @@ use std::time::Duration;
 use http::Extensions;
 
 use super::RequestBody;
-use crate::Timeouts;
 use crate::dispatcher::Priority;
 use crate::listener::Listener;
+use crate::{ErrorKind, Timeouts};
 
 /// The settings of one call.
 #[derive(Clone, Default)]
@@ -20,6 +20,9 @@ pub struct Options {
     pub timeouts: Timeouts,
     /// The caller's word on whether sending it twice is harmless. It overrides the method's.
     pub idempotent: Option<bool>,
+    /// For a request that is not idempotent: the outcomes after which it may be sent again all the
+    /// same. A status is given as [`ErrorKind::Status`].
+    pub resend_after: Option<fn(ErrorKind) -> bool>,
     /// How long the server may hold it. A long poll takes no permit and waits 1.5 times this long.
     pub long_poll: Option<Duration>,
     /// Its body has no natural end, as an event stream's or a WebSocket's. It takes no permit, and
@@ -32,6 +35,8 @@ pub struct Options {
     /// Set if the request asks to switch protocols: what to send once the server has answered `101`.
     /// The body of that response is what the server sends.
     pub upgrade: Option<Arc<RequestBody>>,
+    /// The name that TLS asks for and checks the certificate against, in place of the URL's host.
+    pub server_name: Option<Arc<str>>,
     /// The caller's own values, one for each type.
     pub tags: Extensions,
     /// Told of this call's events, after the client's listeners.
@@ -40,6 +45,8 @@ pub struct Options {
     pub nesting: Option<Nesting>,
     /// A redirect led away from the origin that the caller named.
     pub(crate) left_origin: bool,
+    /// A timeout of this length is a cluster's, and not the one that it took the place of.
+    pub(crate) patience: Option<Duration>,
 }
 
 impl Options {

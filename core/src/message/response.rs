@@ -9,6 +9,7 @@ use http::{Extensions, HeaderMap, HeaderName, StatusCode, Version};
 
 use super::fields::Headers;
 use super::{Body, Request, headers};
+use crate::Attempt;
 
 /// A response head with its body. Dropping it drops the body, which frees its connection.
 pub struct Response(Box<Inner>);
@@ -22,6 +23,7 @@ struct Inner {
     request: Option<Request>,
     connection: Option<Arc<Connection>>,
     timings: Timings,
+    attempts: Vec<Attempt>,
 }
 
 /// The connection that carries an exchange.
@@ -90,6 +92,7 @@ impl Response {
             request,
             connection,
             timings,
+            attempts: Vec::new(),
         }))
     }
 
@@ -139,6 +142,11 @@ impl Response {
         self.0.timings
     }
 
+    /// The call's attempts that failed, lost a race or got a 4xx or 5xx, in the order that they ended.
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.0.attempts
+    }
+
     /// Changes the status.
     pub fn set_status(&mut self, status: StatusCode) {
         self.0.status = status;
@@ -174,6 +182,7 @@ impl Response {
             body: body.as_bytes().cloned().unwrap_or_default().into(),
             request: request.clone(),
             connection: connection.clone(),
+            attempts: Vec::new(),
             ..*self.0
         }))
     }
@@ -181,6 +190,11 @@ impl Response {
     /// Records the request, unless one is recorded already.
     pub(crate) fn answering(mut self, request: Request) -> Self {
         self.0.request.get_or_insert(request);
+        self
+    }
+
+    pub(crate) fn after(mut self, attempts: Vec<Attempt>) -> Self {
+        self.0.attempts = attempts;
         self
     }
 

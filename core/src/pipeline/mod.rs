@@ -47,6 +47,7 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     }
     #[cfg(feature = "wire")]
     stages.push(Arc::new(bridge::Bridge));
+    stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.discovery.clone()));
     stages.push(Arc::new(retry::Retry));
     if !settings.network_interceptors.is_empty() {
         stages.push(Arc::new(connect::Connect));

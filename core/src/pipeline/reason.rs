@@ -10,6 +10,10 @@ pub enum Reason {
     NotProcessed,
     /// Sent again: it is idempotent.
     Idempotent,
+    /// Sent again: the caller allows that after this outcome.
+    Allowed,
+    /// Sent to another server too: the first is slow to answer.
+    Hedge,
     /// Sent again: a pooled connection had died.
     StaleConnection,
     /// Not sent again: it is not idempotent and may have been processed.
@@ -20,6 +24,8 @@ pub enum Reason {
     Permanent,
     /// Not sent again: it has had all its attempts.
     AttemptsSpent,
+    /// Not sent again: the cluster's budget for retries is used up.
+    BudgetSpent,
     /// Not sent again: the wait would pass the deadline or the longest that the policy allows.
     WaitTooLong,
     /// A redirect is followed.
@@ -38,11 +44,14 @@ impl Reason {
         match self {
             Self::NotProcessed => "the server did not process it",
             Self::Idempotent => "it is idempotent",
+            Self::Allowed => "the caller allows it",
+            Self::Hedge => "the server is slow to answer",
             Self::StaleConnection => "the pooled connection had died",
             Self::MaybeProcessed => "it may have been processed",
             Self::BodySpent => "its body cannot be replayed",
             Self::Permanent => "trying again would not help",
             Self::AttemptsSpent => "it has had all its attempts",
+            Self::BudgetSpent => "the budget for retries is spent",
             Self::WaitTooLong => "the wait would be too long",
             Self::Redirect => "it is a redirect",
             Self::Unfollowable => "the redirect cannot be followed",

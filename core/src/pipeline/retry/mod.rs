@@ -1,148 +1,93 @@
-//! Sends a request again when that is safe and could help, and moves it on within a cluster.
+//! Sends a request again when that is safe and could help.
+//!
+//! `policy` holds the rules and `setback` applies them to an outcome. A call to a URL has one attempt
+//! at a time, and is handled here; a call to a cluster is handled by `failover`.
 
-mod policy;
+mod failover;
+#[cfg(feature = "wire")]
+mod host;
+pub(super) mod policy;
+mod setback;
 
 use std::time::Duration;
 
+use failover::Failover;
 pub use policy::RetryPolicy;
+use setback::{Remedy, Tally};
 
 use super::{Context, Reason, Stage, Step, Wake};
-use crate::cluster::Cluster;
 use crate::listener::EventKind;
-use crate::{Error, Progress, Request, Response};
+use crate::{Error, Response};
 
 pub(super) struct Retry;
 
-#[derive(Default)]
-struct Attempts {
-    /// How many have failed.
-    failed: u32,
-    /// The member of the cluster that has the current one.
-    member: usize,
-    /// Each of these is granted once, outside the count.
-    repeated_on_request: bool,
-    replaced_stale_connection: bool,
-}
+type Outcome = Result<Response, Error>;
 
 impl Stage for Retry {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        match cluster_of(cx) {
-            Some(cluster) => {
-                cx.state::<Attempts>().member = cluster.current();
-                Step::Proceed(next_attempt(cx))
-            }
-            None => Step::Proceed(cx.request().clone()),
-        }
+        Failover::with(cx, Failover::begin).unwrap_or_else(|| Step::Proceed(cx.request().clone()))
     }
 
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
-        let status = response.status();
-        let moves_on = cluster_of(cx).is_some() && policy::is_outage(status);
-        if status.as_u16() < 400 {
-            return Step::Respond(response);
-        }
-        let retry_after = policy::retry_after(response.headers(), cx.wall_time());
-        let decision = if moves_on || cx.config().retry.statuses.contains(&status) {
-            decide(cx, Progress::ResponseStarted, retry_after)
-        } else if policy::invites_repeat(status, retry_after)
-            && cx.config().retry.max_attempts > 1
-            && !std::mem::replace(&mut cx.state::<Attempts>().repeated_on_request, true)
-        {
-            policy::is_safe(cx.request(), Progress::ResponseStarted)
-                .map(|reason| (reason, Duration::ZERO))
-        } else {
-            return Step::Respond(response);
-        };
-        act(cx, decision, Step::Respond(response))
+        handle_outcome(cx, Ok(response))
     }
 
     fn on_failure(&self, cx: &mut Context<'_>, error: Error) -> Step {
-        let could_help = if cluster_of(cx).is_some() {
-            policy::blames_server(&error)
-        } else {
-            policy::is_transient(&error)
-        };
-        let decision = if error.is_stale_connection()
-            && (cx.config().retry.max_attempts > 1 || error.progress() == Progress::NotSent)
-            && !std::mem::replace(&mut cx.state::<Attempts>().replaced_stale_connection, true)
-        {
-            policy::is_safe(cx.request(), error.progress())
-                .map(|_| (Reason::StaleConnection, Duration::ZERO))
-        } else if could_help {
-            decide(cx, error.progress(), None)
-        } else {
-            Err(Reason::Permanent)
-        };
-        act(cx, decision, Step::Fail(error))
+        handle_outcome(cx, Err(error))
     }
 
     fn on_wake(&self, cx: &mut Context<'_>, _timer: Wake) -> Step {
-        Step::Proceed(next_attempt(cx))
+        Failover::with(cx, Failover::handle_timer).unwrap_or_else(|| send_again(cx))
+    }
+
+    fn on_cancel(&self, cx: &mut Context<'_>) {
+        Failover::with(cx, Failover::abandon);
     }
 }
 
-/// Counts a failed attempt, and says whether to make another and after how long.
-fn decide(
-    cx: &mut Context<'_>,
-    progress: Progress,
-    retry_after: Option<Duration>,
-) -> Result<(Reason, Duration), Reason> {
-    let (policy, cluster, random) = (&cx.config().retry, cluster_of(cx), cx.random());
-    let attempts = cx.state::<Attempts>();
-    attempts.failed += 1;
-    if let Some(cluster) = cluster {
-        attempts.member = cluster.move_on_from(attempts.member);
+fn handle_outcome(cx: &mut Context<'_>, outcome: Outcome) -> Step {
+    if cx.config().cluster_for(cx.request().url()).is_some() {
+        return Failover::with(cx, |failover, cx, cluster| failover.hear(cx, cluster, outcome))
+            .expect("the call has a cluster");
     }
-    let (failed, members) = (attempts.failed, cluster.map_or(1, Cluster::size) as u32);
-    let reason = policy::is_safe(cx.request(), progress)?;
-    if failed >= attempt_limit(cx) {
-        return Err(Reason::AttemptsSpent);
+    if outcome.as_ref().is_ok_and(|response| response.status().as_u16() < 400) {
+        return outcome.into();
     }
-    if !failed.is_multiple_of(members) {
-        return Ok((reason, Duration::ZERO));
-    }
-    let wait = policy.backoff_for(failed / members, random).max(retry_after.unwrap_or_default());
-    let too_long = retry_after.is_some_and(|wait| wait > policy.max_retry_after)
-        || cx.now() + wait >= cx.deadline();
-    if too_long { Err(Reason::WaitTooLong) } else { Ok((reason, wait)) }
-}
-
-fn act(
-    cx: &mut Context<'_>,
-    decision: Result<(Reason, Duration), Reason>,
-    otherwise: Step,
-) -> Step {
-    let (Ok((reason, _)) | Err(reason)) = decision;
-    cx.notify(|| EventKind::RetryDecision { retry: decision.is_ok(), reason });
+    let mut tally = cx.existing_state::<Tally>().map_or_else(Tally::default, |tally| *tally);
+    let Some(remedy) = tally.assess(cx, &outcome, false) else { return outcome.into() };
+    let decision = remedy.and_then(|Remedy { reason, is_counted, retry_after }| {
+        if !is_counted {
+            return Ok((reason, Duration::ZERO));
+        }
+        tally.retries += 1;
+        if tally.retries >= cx.config().retry.max_attempts {
+            return Err(Reason::AttemptsSpent);
+        }
+        Ok((reason, setback::wait_before(cx, tally.retries, retry_after)?))
+    });
+    *cx.state() = tally;
+    announce(cx, decision.map(|(reason, _)| reason));
     match decision {
-        Ok((_, Duration::ZERO)) => Step::Proceed(next_attempt(cx)),
+        Ok((_, Duration::ZERO)) => send_again(cx),
         Ok((_, wait)) => {
             cx.set_timer(cx.now() + wait);
             Step::Wait
         }
-        Err(_) => otherwise,
+        Err(_) => give_up(cx, outcome),
     }
 }
 
-fn next_attempt(cx: &mut Context<'_>) -> Request {
-    let (mut request, limit) = (cx.request().clone(), attempt_limit(cx));
-    let &mut Attempts { failed, member, replaced_stale_connection, .. } = cx.state();
-    if replaced_stale_connection {
-        request.options_mut().fresh_connection = true;
-    }
-    if let Some(cluster) = cluster_of(cx) {
-        request.set_url(cluster.url_at(member, request.url()));
-        if cluster.size() > 1 && failed + 1 < limit {
-            cluster.hurry(&mut request, &cx.config().timeouts);
-        }
-    }
-    request
+fn send_again(cx: &mut Context<'_>) -> Step {
+    let request = cx.request().clone();
+    Step::Proceed(cx.state::<Tally>().prepare(request))
 }
 
-fn attempt_limit(cx: &Context<'_>) -> u32 {
-    cx.config().retry.max_attempts.max(cluster_of(cx).map_or(1, Cluster::size) as u32)
+fn announce(cx: &mut Context<'_>, decision: Result<Reason, Reason>) {
+    let (Ok(reason) | Err(reason)) = decision;
+    cx.notify(|| EventKind::RetryDecision { retry: decision.is_ok(), reason });
 }
 
-fn cluster_of<'a>(cx: &Context<'a>) -> Option<&'a Cluster> {
-    cx.config().cluster.as_ref().filter(|_| cx.request().url().is_path())
+/// The last outcome stands. If it is an error, it tells of the earlier ones too.
+fn give_up(cx: &Context<'_>, outcome: Outcome) -> Step {
+    outcome.map_err(|error| cx.with_history(error)).into()
 }

@@ -14,7 +14,8 @@ use crate::{Error, ErrorKind, Progress, Request, Time, Timer};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RetryPolicy {
-    /// Attempts in all, the first included; in a cluster, at least one for each member. 3 by default.
+    /// Attempts in all, the first included; in a cluster, at least one for each of up to 10 members.
+    /// 3 by default.
     pub max_attempts: u32,
     /// The wait before the first retry. It doubles each time, and up to half is taken off at random.
     /// 100 ms by default.
@@ -71,8 +72,13 @@ impl RetryPolicy {
         Self { statuses: statuses.into_iter().collect(), ..self }
     }
 
+    /// Whether a request that a server has seen may ever be sent again.
+    pub(super) fn resends(&self) -> bool {
+        self.max_attempts > 1
+    }
+
     /// The wait before retry number `retry`, counted from 1.
-    pub(super) fn backoff_for(&self, retry: u32, random: u64) -> Duration {
+    pub(crate) fn backoff_for(&self, retry: u32, random: u64) -> Duration {
         let full =
             self.backoff.saturating_mul(1 << retry.saturating_sub(1).min(31)).min(self.max_backoff);
         let nanos = Time::from(full).as_nanos();
@@ -81,7 +87,7 @@ impl RetryPolicy {
 }
 
 /// Whether a request that got this far may be sent again.
-pub(super) fn is_safe(request: &Request, progress: Progress) -> Result<Reason, Reason> {
+pub(crate) fn is_safe(request: &Request, progress: Progress) -> Result<Reason, Reason> {
     match progress {
         _ if !request.body().can_send() => Err(Reason::BodySpent),
         Progress::NotSent | Progress::RefusedByPeer => Ok(Reason::NotProcessed),
@@ -97,7 +103,7 @@ pub(super) fn is_transient(error: &Error) -> bool {
 }
 
 /// Whether the server, or the way to it, is at fault, so that another might do better.
-pub(super) fn blames_server(error: &Error) -> bool {
+pub(crate) fn blames_server(error: &Error) -> bool {
     match error.kind() {
         ErrorKind::Dns | ErrorKind::Tls | ErrorKind::Peer(_) => true,
         ErrorKind::Timeout(timer) => timer != Timer::Deadline,
@@ -121,7 +127,7 @@ pub(super) fn invites_repeat(status: StatusCode, retry_after: Option<Duration>) 
 
 /// The wait that `Retry-After` asks for. A date is measured against the server's own `Date` if it
 /// sent one, so that a wrong clock on either side does no harm.
-pub(super) fn retry_after(headers: &HeaderMap, wall_time: Duration) -> Option<Duration> {
+pub(crate) fn retry_after(headers: &HeaderMap, wall_time: Duration) -> Option<Duration> {
     let date = |value: &HeaderValue| {
         httpdate::parse_http_date(value.to_str().ok()?).ok()?.duration_since(UNIX_EPOCH).ok()
     };
