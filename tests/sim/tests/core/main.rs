@@ -2,11 +2,13 @@
 
 mod auth;
 mod chaos;
+mod cluster;
 mod connections;
 mod decoding;
 mod dispatcher;
 mod events;
 mod http1;
+mod pace;
 mod redirects;
 mod retry;
 mod stages;
