@@ -7,22 +7,19 @@ mod server;
 
 use std::ops::RangeInclusive;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use okwire::{CallEvent, Chain, Client, Cluster, ErrorKind, EventKind, Response};
+use okwire::{CallEvent, Chain, Client, Cluster, ErrorKind, EventKind, Reason, Response, Strategy};
 use server::Server;
-
-/// How long a server may stay silent while there is another to ask.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 fn main() -> Result<()> {
     smol::block_on(async {
         let [a, b, c] =
             [Server::start("A").await?, Server::start("B").await?, Server::start("C").await?];
         let client = okwire_smol::builder()
-            .cluster(Cluster::new([a.url(), b.url(), c.url()])?.attempt_timeout(PATIENCE))
+            .cluster(Cluster::new([a.url(), b.url(), c.url()])?.strategy(Strategy::Priority))
             .max_requests(2)
             .interceptor(sign_in)
             .build()?;
@@ -85,10 +82,13 @@ fn narrate(event: &CallEvent, names: Names) -> Option<String> {
             let trouble = match error.kind() {
                 ErrorKind::Connect => "refused the connection".into(),
                 ErrorKind::ConnectionLost => "hung up".into(),
-                ErrorKind::Timeout(_) => format!("was silent for {PATIENCE:?}"),
+                ErrorKind::Cancelled => "lost the race, and was cancelled".into(),
                 _ => format!("failed ({error})"),
             };
             format!("{NEW_LINE}{} {trouble}", server()?.1)
+        }
+        EventKind::RetryDecision { reason: Reason::Hedge, .. } => {
+            format!("{NEW_LINE}no answer in the usual time, so another server was asked too")
         }
         EventKind::RetryDecision { retry: true, reason } => format!("; sent again, as {reason}"),
         _ => return None,

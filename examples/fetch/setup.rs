@@ -62,8 +62,7 @@ fn client(options: &Options, headers: &[Header]) -> Result<Client> {
         builder = builder.add_root_certificate_pem(read(file.as_os_str())?);
     }
     if !options.servers.is_empty() {
-        let servers = options.servers.iter().filter(|server| !server.trim().is_empty());
-        builder = builder.servers(servers.map(|server| with_scheme(server)));
+        builder = builder.servers(&options.servers);
     }
     Ok(builder.build()?)
 }

@@ -159,7 +159,15 @@ fn sends_paths_to_the_first_server_that_works() {
     let sick = serve(false, |exchange| exchange.reply(503, &[], "sick"));
     let servers = format!("{},{}, {}", closed.url(""), sick.url("/"), server.address());
     assert_eq!(fetch(&["--servers", &servers, "/a", "b"]).success(), "/a/b");
-    assert_eq!(sick.targets().first().unwrap(), "/a");
+}
+
+#[test]
+fn a_frozen_server_first_in_the_list_holds_up_hardly_any_call() {
+    let (frozen, server) = (serve(false, |exchange| exchange.wait_for_hang_up()), site(false));
+    let servers = format!("{},{}", frozen.address(), server.address());
+    let run = fetch(&[&["--servers", &servers][..], &["/a"; 30]].concat());
+    assert_eq!(run.success(), "/a".repeat(30));
+    assert!((1..10).contains(&frozen.targets().len()), "{:?}", frozen.targets());
 }
 
 #[test]

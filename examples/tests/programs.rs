@@ -18,7 +18,7 @@ fn failover_tells_how_each_call_survived() {
         assert!(act.contains("waited its turn in the queue"), "{act}");
     }
     assert!(stopped.contains("A refused the connection; sent again, as"), "{stopped}");
-    assert!(frozen.contains("B was silent for 1s; sent again, as it is idempotent"), "{frozen}");
+    assert!(frozen.contains("B lost the race, and was cancelled"), "{frozen}");
     assert!(frozen.ends_with("No call failed.\n"));
 }
 

@@ -93,7 +93,10 @@ impl Stage for Discover {
                 response.extensions_mut().remove::<ServerList>().ok_or_else(no_answer)
             }
             Wake::Resumed(Reply::Step(Step::Fail(error))) => Err(error),
-            _ => Err(no_answer()),
+            _ => {
+                cx.withdraw();
+                Err(no_answer())
+            }
         };
         self.finish_refresh(cx, list);
         Step::finish()

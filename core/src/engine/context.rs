@@ -159,6 +159,13 @@ impl<'a> Context<'a> {
         })));
     }
 
+    /// Tells the host that the task given to [`Self::suspend`] is no longer wanted.
+    pub fn withdraw(&mut self) {
+        if std::mem::take(&mut self.frame_mut().suspended) {
+            self.run.env.events.push_back(Event::Withdrawn(self.id()));
+        }
+    }
+
     /// Reads the next part of a body. After `Pending`, [`Wake::Readable`] says when to try again.
     pub fn read(&mut self, body: &mut Body) -> Poll<Result<Part, Error>> {
         if body.is_hosted() {

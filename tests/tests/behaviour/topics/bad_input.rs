@@ -85,7 +85,10 @@ fn a_bad_setting_is_refused_by_build(setup: Setup) {
         (setup.builder().max_requests(0), "max_requests"),
         (setup.builder().max_requests_per_host(0), "max_requests_per_host"),
         (setup.builder().servers([""; 0]), "empty"),
-        (setup.builder().servers(["http://a.okwire.test", "ftp://b.okwire.test"]), "server 2"),
+        (
+            setup.builder().servers(["http://a.okwire.test", "ftp://b.okwire.test"]),
+            "ftp://b.okwire.test",
+        ),
         (setup.builder().add_root_certificate_pem("not PEM"), "PEM"),
         (setup.builder().default_header("x-a", "1\r\n"), "x-a"),
         (setup.client().new_builder().max_requests(1), "set_limits"),

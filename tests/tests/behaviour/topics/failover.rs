@@ -1,11 +1,16 @@
-//! A fixed list of servers that stand in for each other.
+//! Servers that stand in for each other.
 
-use okwire::Cluster;
+use okwire::{Cluster, Discovery, Hedging, ServerList, Strategy};
 
 use super::prelude::*;
 
+/// Without chance or hedges, so that requests can be counted on a loaded machine.
+fn in_order(cluster: Cluster) -> Cluster {
+    cluster.strategy(Strategy::Priority).hedging(Hedging::Off)
+}
+
 fn clustered(setup: Setup, servers: &[String]) -> Client {
-    setup.builder().servers(servers).build().unwrap()
+    setup.builder().cluster(in_order(Cluster::new(servers).unwrap())).build().unwrap()
 }
 
 #[apply(everywhere)]
@@ -64,7 +69,8 @@ fn a_frozen_server_is_left_after_the_attempt_timeout(setup: Setup) {
     let (frozen, live) = (setup.server(Exchange::wait_for_hang_up), setup.server(echo_target));
     let cluster = Cluster::new([frozen.url(""), live.url("")]).unwrap().attempt_timeout(SHORT);
     // With an attempt for each member, the live one's is the last and has the usual timeouts.
-    let builder = setup.builder().cluster(cluster).retry(RetryPolicy::default().max_attempts(2));
+    let builder =
+        setup.builder().cluster(in_order(cluster)).retry(RetryPolicy::default().max_attempts(2));
     assert_eq!(builder.idle_timeout(LONG).build().unwrap().get("/a").text(), "/a");
 }
 
@@ -98,4 +104,55 @@ fn members_are_one_origin_for_redirects(setup: Setup) {
     let hops: Vec<_> = servers.iter().flat_map(Server::requests).collect();
     assert_eq!(hops.len(), 4);
     assert!(hops.iter().all(|hop| hop.header("authorization") == Some("Bearer token")));
+}
+
+#[apply(everywhere)]
+fn a_hedge_wins_and_the_loser_is_cancelled(setup: Setup) {
+    let cancelled = Gate::default();
+    let gate = cancelled.clone();
+    let frozen = setup.server(move |exchange| {
+        exchange.wait_for_hang_up();
+        gate.open();
+    });
+    let release = Gate::default();
+    let gate = release.clone();
+    let live = setup.server(move |exchange| {
+        gate.wait();
+        exchange.ok("live");
+    });
+    let cluster = Cluster::new([frozen.url(""), live.url("")]).unwrap().attempt_timeout(LONG);
+    let client = setup.builder().cluster(cluster.strategy(Strategy::Priority)).build().unwrap();
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| client.get("/").text());
+        frozen.wait_for_requests(1);
+        release.open();
+        assert_eq!(call.join().unwrap(), "live");
+    });
+    eventually("the loser is cancelled", || cancelled.is_open());
+}
+
+#[apply(everywhere)]
+fn an_address_server_gives_the_list_and_gets_no_credentials(setup: Setup) {
+    let live = setup.server(echo_target);
+    let list = format!("# ours\r\n{}\r\n\r\n", live.url(""));
+    let registry = setup.server(move |exchange| exchange.ok(&list));
+    let discovery = Discovery::address_server(registry.url("/list").parse().unwrap(), 80);
+    let builder = setup.builder().default_header("authorization", "Bearer secret");
+    let client = builder.cluster(discovery.cluster()).build().unwrap();
+    (0..3).for_each(|_| assert_eq!(client.get("/a").text(), "/a"));
+    let [asked] = &registry.requests()[..] else { panic!("the list is asked for once") };
+    assert_eq!(asked.header("authorization"), None);
+}
+
+#[apply(once)]
+fn a_source_that_panics_fails_only_the_calls_that_have_no_list(setup: Setup) {
+    let source = async |_| -> okwire::Result<ServerList> { panic!("no registry") };
+    let cluster = Discovery::new("service", source).cluster();
+    let client = setup.builder().cluster(cluster).build().unwrap();
+    let error = client.get("/a").error();
+    assert!(error.kind() == ErrorKind::NoServers && error.to_string().contains("no registry"));
+
+    let live = setup.server(echo_target);
+    client.cluster().unwrap().set_servers([live.url("")]).unwrap();
+    assert_eq!(client.get("/a").text(), "/a");
 }
