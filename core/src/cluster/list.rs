@@ -138,7 +138,9 @@ impl Reader {
 
 /// Whether two base URLs lead to the same place.
 pub(super) fn is_same(one: &Url, other: &Url) -> bool {
-    one.as_str().trim_end_matches('/') == other.as_str().trim_end_matches('/')
+    let [one, other] =
+        [one, other].map(|url| url.as_str().strip_suffix('/').unwrap_or(url.as_str()));
+    one == other
 }
 
 fn without_comment(line: &str) -> &str {

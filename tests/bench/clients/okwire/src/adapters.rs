@@ -53,10 +53,13 @@ pub fn with_listener(job: &'static Job, meter: &'static Meter) -> Result<()> {
     spawn(Caller::new(job, okwire_smol::builder().event_listener(listener))?, meter)
 }
 
-/// Three members, which are all the one server.
+/// Three members, which are all the one server, since it takes several slashes for one.
 pub fn with_cluster(job: &'static Job, meter: &'static Meter) -> Result<()> {
     let server = format!("{}://{}", job.scheme(), job.addresses[0]);
-    let caller = Caller::new(job, okwire_smol::builder().servers([&server; 3]))?;
+    let caller = Caller::new(
+        job,
+        okwire_smol::builder().servers(["/", "//", "///"].map(|base| server.clone() + base)),
+    )?;
     spawn(Caller { urls: vec![job.path.clone()], ..caller }, meter)
 }
 
