@@ -159,6 +159,13 @@ impl<'a> Context<'a> {
         })));
     }
 
+    /// Tells the host that the task given to [`Self::suspend`] is no longer wanted.
+    pub fn withdraw(&mut self) {
+        if std::mem::take(&mut self.frame_mut().suspended) {
+            self.run.env.events.push_back(Event::Withdrawn(self.id()));
+        }
+    }
+
     /// Reads the next part of a body. After `Pending`, [`Wake::Readable`] says when to try again.
     pub fn read(&mut self, body: &mut Body) -> Poll<Result<Part, Error>> {
         if body.is_hosted() {
@@ -197,6 +204,17 @@ impl<'a> Context<'a> {
         if self.run.call.observed && !self.frame().detached {
             self.run.notify(kind);
         }
+    }
+
+    /// Adds to an error the call's attempts so far, and the furthest that any of them got.
+    pub(crate) fn with_history(&self, error: Error) -> Error {
+        self.run.call.with_history(error)
+    }
+
+    /// Keeps the queued calls to the request's origin from starting until this time.
+    pub(crate) fn pause_origin(&mut self, until: Time) {
+        let url = self.request().url().clone();
+        self.run.env.dispatcher.pause(self.run.config.origin_of(&url), until);
     }
 
     /// Finds a connection for the request. [`Wake::Connected`] or a failure follows.
