@@ -29,6 +29,9 @@ pub struct Settings {
     pub retry: RetryPolicy,
     /// The servers that paths are sent to.
     pub cluster: Option<Cluster>,
+    /// Keeps responses, and answers from them.
+    #[cfg(feature = "cache")]
+    pub cache: Option<pipeline::cache::Cache>,
     /// Answers 401s.
     pub authenticator: Option<Arc<Authenticate>>,
     /// Run once per call, outermost first.
@@ -78,6 +81,8 @@ impl Default for Settings {
             decompress: true,
             retry: RetryPolicy::default(),
             cluster: None,
+            #[cfg(feature = "cache")]
+            cache: None,
             authenticator: None,
             interceptors: Vec::new(),
             network_interceptors: Vec::new(),

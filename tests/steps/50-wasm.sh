@@ -5,3 +5,4 @@
 build=(tests/wasm-toolchain cargo build --locked --target wasm32-unknown-unknown)
 "${build[@]}" -p okwire-core --no-default-features
 "${build[@]}" -p okwire
+"${build[@]}" -p okwire --features cache

@@ -15,6 +15,8 @@
 mod authenticator;
 mod body;
 mod builder;
+#[cfg(feature = "cache")]
+pub mod cache;
 mod call;
 mod client;
 pub mod driver;

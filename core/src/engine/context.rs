@@ -174,14 +174,20 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Makes a body for `writer`, a run of a stage, to [write](Self::write). That run gets
-    /// [`Wake::Writable`], and must end the body even if it is cancelled.
-    pub fn open_pipe(&mut self, writer: AttemptId) -> (PipeId, Body) {
+    /// [Spawns](Self::spawn) a run that [writes](Self::write) a body, and returns both. That run
+    /// gets [`Wake::Writable`], and must end the body even if it is cancelled.
+    pub fn spawn_writer<T: Any + MaybeSend + MaybeSync>(
+        &mut self,
+        state: impl FnOnce(PipeId) -> T,
+    ) -> (AttemptId, Body) {
+        let writer = self.spawn(());
         let reader = self.run.env.pipes.open(Party::Stage(writer));
-        (reader.id(), Body::from_pipe(reader))
+        let frame = self.run.frame_mut(writer.serial).expect("it was just made");
+        frame.state = Some(Box::new(state(reader.id())));
+        (writer, Body::from_pipe(reader))
     }
 
-    /// Adds to a body made by [`Self::open_pipe`]. It takes whatever it is given, so mind its backlog.
+    /// Adds to a body made by [`Self::spawn_writer`]. It takes whatever it is given, so mind its backlog.
     pub fn write(&mut self, pipe: PipeId, part: Result<Part, Error>) {
         self.run.env.write_pipe(pipe, part);
     }

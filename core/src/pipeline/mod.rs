@@ -8,6 +8,7 @@
 //! | `redirect` | once a call | follows redirects |
 //! | `auth` | once a hop | answers 401s, with one refresh for many calls |
 //! | `bridge` | once a follow-up | adds the usual headers and decodes the body |
+//! | `cache` | once a follow-up | answers from a store, and shares exchanges |
 //! | `retry` | once a follow-up | picks the server, and sends again when that is safe |
 //! | `connect` | once an attempt | holds a connection for the network interceptors |
 //! | the user's network interceptors | once an attempt | see what the wire sees |
@@ -17,6 +18,8 @@
 mod auth;
 #[cfg(feature = "wire")]
 mod bridge;
+#[cfg(feature = "cache")]
+pub mod cache;
 mod connect;
 #[cfg(feature = "wire")]
 mod decode;
@@ -47,6 +50,10 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     }
     #[cfg(feature = "wire")]
     stages.push(Arc::new(bridge::Bridge));
+    #[cfg(feature = "cache")]
+    if let Some(cache) = &settings.cache {
+        stages.push(Arc::new(cache::Caching::new(cache.clone())));
+    }
     stages.push(Arc::new(retry::Retry));
     if !settings.network_interceptors.is_empty() {
         stages.push(Arc::new(connect::Connect));

@@ -73,7 +73,7 @@ pub enum Wake {
     Spawned,
     /// A body given to [`Context::read`] may have more.
     Readable,
-    /// A body made by [`Context::open_pipe`] was read from, or dropped.
+    /// A body made by [`Context::spawn_writer`] was read from, or dropped.
     Writable,
     /// The connection for the network interceptors is ready.
     #[doc(hidden)]

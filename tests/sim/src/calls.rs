@@ -9,6 +9,7 @@ use http::Method;
 use okwire_core::engine::{PipeId, Room};
 use okwire_core::listener::CallEvent;
 use okwire_core::message::{End, Part, RequestBody, Source};
+use okwire_core::pipeline::Task;
 use okwire_core::{CallId, Error, ErrorKind, Event, Request, Response, Time};
 
 use crate::Sim;
@@ -164,7 +165,10 @@ impl Sim {
                 self.uploads.push(Upload { pipe, rest, since: self.now });
             }
             Event::Notice(event) => self.record_mut(event.call).events.push(*event),
-            Event::Suspended(suspension) => self.tasks.push_back(*suspension),
+            Event::Suspended(suspension) => match suspension.task {
+                Task::Io(job) => self.jobs.add(self.now, suspension.stage, job),
+                _ => self.tasks.push_back(*suspension),
+            },
             Event::Withdrawn(stage) => self.withdrawn.push(stage),
             Event::Idle => self.idle_at.push(elapsed),
             _ => {}

@@ -5,6 +5,7 @@
 
 mod calls;
 mod http1;
+mod jobs;
 mod network;
 mod peer;
 
@@ -47,6 +48,7 @@ pub struct Sim {
     seed: u64,
     now: Time,
     network: Network,
+    jobs: jobs::Jobs,
     calls: BTreeMap<CallId, Record>,
     uploads: Vec<calls::Upload>,
 }
@@ -65,6 +67,7 @@ impl Sim {
             seed,
             now,
             network: Network::new(seed),
+            jobs: jobs::Jobs::new(seed),
             calls,
             uploads,
         }
@@ -150,7 +153,10 @@ impl Sim {
         loop {
             self.settle();
             let timer = self.engine.poll_timeout().unwrap_or(Time::NEVER);
-            let next = timer.min(self.network.next_at()).min(self.next_upload_at());
+            let next = timer
+                .min(self.network.next_at())
+                .min(self.next_upload_at())
+                .min(self.jobs.next_at());
             if done(self) || next == Time::NEVER || next > end {
                 return;
             }
@@ -167,6 +173,7 @@ impl Sim {
     pub fn settle(&mut self) {
         loop {
             self.feed_uploads();
+            self.jobs.advance(self.now, &mut self.engine);
             if let Some(event) = self.engine.poll_event(self.now) {
                 self.handle_event(event);
             } else if let Some(action) = self.engine.transport_mut().poll_action() {

@@ -108,7 +108,7 @@ impl Host<'_> {
         self
     }
 
-    fn at(self, ip: IpAddr, peer: Peer) -> Self {
+    pub fn at(self, ip: IpAddr, peer: Peer) -> Self {
         self.network.peers.insert(ip, (self.name.clone(), peer));
         self.network.names.entry(self.name.clone()).or_default().1.push(ip);
         self

@@ -1,0 +1,196 @@
+//! Carries a body from the server to its reader and into the store.
+//!
+//! It goes at the reader's pace, unless others wait for the body. Its end is held back until it is
+//! stored, so a body that has been read is a hit for the next request and the next process.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use super::Entry;
+use super::flights::{FlightId, Landing};
+use super::shelf::Filing;
+use super::stage::{Caching, Cause, News, Run};
+use crate::engine::PipeId;
+use crate::message::{End, Part};
+use crate::pipeline::{Context, Step};
+use crate::{Body, Error, Time};
+
+/// How far it runs ahead of its reader when nobody else waits.
+const READ_AHEAD: usize = 64 << 10;
+/// How far it runs ahead of a slow reader for the sake of waiters, unless the store is in memory
+/// and holds as much anyway.
+const MAX_LEAD: usize = 8 << 20;
+/// How long a body that nobody wants may take to finish, and how long a slow reader may hold up waiters.
+const GRACE: Duration = Duration::from_millis(100);
+
+pub(super) struct Fill {
+    source: Body,
+    /// To the caller. A background revalidation has none, and always runs to the end.
+    pipe: Option<PipeId>,
+    /// Until the caller reads, the source is left alone, so that an unread body frees its permit.
+    is_read: bool,
+    flight: Option<FlightId>,
+    store: Storing,
+    end: Option<End>,
+    in_grace: bool,
+}
+
+enum Storing {
+    Ready(Box<Filing>),
+    /// The store has the filing.
+    Busy,
+    GivenUp,
+}
+
+enum Pace {
+    Go,
+    Pause,
+    /// The reader is so far behind that the waiters are held up.
+    Stalled,
+    /// The reader has gone and nobody waits.
+    Unwanted,
+}
+
+impl Fill {
+    /// Takes over a body and its flight, and returns the body that the caller is to read.
+    pub(super) fn start(
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        source: Body,
+        filing: Filing,
+        flight: Option<FlightId>,
+        is_wanted_unread: bool,
+    ) -> Body {
+        let store = Storing::Ready(Box::new(filing));
+        let (pilot, body) = cx.spawn_writer(|pipe| {
+            let pipe = (!is_wanted_unread).then_some(pipe);
+            Run::Fill(Self {
+                source,
+                pipe,
+                is_read: false,
+                flight,
+                store,
+                end: None,
+                in_grace: false,
+            })
+        });
+        if let Some(flight) = flight {
+            stage.flights().hand_over(flight, pilot);
+        }
+        body
+    }
+
+    pub(super) fn handle_wake(
+        mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        cause: Cause,
+    ) -> Step {
+        match cause {
+            Cause::Writable => self.is_read = true,
+            Cause::News(News::Flushed(Some(filing))) => self.store = Storing::Ready(filing),
+            Cause::News(News::Saved(entry)) => return self.finish(stage, cx, entry),
+            Cause::News(News::Flushed(None) | News::Lost) => self.give_up(stage, cx),
+            Cause::Timer => {
+                self.in_grace = false;
+                match self.pace(stage, cx) {
+                    _ if self.end.is_some() => {}
+                    Pace::Unwanted => return self.fail(stage, cx, Error::cancelled()),
+                    Pace::Stalled => {
+                        stage.flights().land(cx, self.flight.take(), Landing::Diverted)
+                    }
+                    Pace::Go | Pace::Pause => {}
+                }
+            }
+            _ => {}
+        }
+        self.advance(stage, cx)
+    }
+
+    pub(super) fn fail(mut self, stage: &Caching, cx: &mut Context<'_>, error: Error) -> Step {
+        stage.flights().land(cx, self.flight.take(), Landing::Diverted);
+        self.give_up(stage, cx);
+        self.write(cx, Err(error));
+        Step::finish()
+    }
+
+    fn advance(mut self, stage: &Caching, cx: &mut Context<'_>) -> Step {
+        loop {
+            let pace = self.pace(stage, cx);
+            if matches!(pace, Pace::Stalled | Pace::Unwanted) && !self.in_grace {
+                self.in_grace = true;
+                cx.set_timer(cx.now() + GRACE);
+            }
+            match (&self.store, pace) {
+                (Storing::GivenUp, _) if self.end.is_some() => return self.finish(stage, cx, None),
+                (Storing::GivenUp, Pace::Unwanted) => return Step::finish(),
+                (Storing::GivenUp, _) if self.pipe.is_none() => return Step::finish(),
+                (Storing::Busy, _) | (_, Pace::Pause | Pace::Stalled) => break,
+                _ => {}
+            }
+            match cx.read(&mut self.source) {
+                Poll::Pending => break,
+                Poll::Ready(Err(error)) => return self.fail(stage, cx, error),
+                Poll::Ready(Ok(Part::End(end))) => {
+                    self.end = Some(end);
+                    cx.set_timer(Time::NEVER);
+                    self.hand_to_store(stage, cx, |filing| News::Saved(filing.finish()));
+                }
+                Poll::Ready(Ok(Part::Data(data))) => {
+                    if let Storing::Ready(filing) = &mut self.store {
+                        if !filing.push(&data) {
+                            self.give_up(stage, cx);
+                        } else if filing.wants_flush() {
+                            self.hand_to_store(stage, cx, |filing| {
+                                News::Flushed(filing.flush().map(Box::new))
+                            });
+                        }
+                    }
+                    self.write(cx, Ok(Part::Data(data)));
+                }
+            }
+        }
+        Run::Fill(self).wait(cx)
+    }
+
+    fn pace(&self, stage: &Caching, cx: &Context<'_>) -> Pace {
+        let Some(pipe) = self.pipe else { return Pace::Go };
+        match (cx.backlog(pipe), stage.flights().has_waiters(self.flight)) {
+            (Some(backlog), true) if backlog >= MAX_LEAD && stage.shelf().store.blocks() => {
+                Pace::Stalled
+            }
+            (_, true) => Pace::Go,
+            (Some(backlog), false) if self.is_read && backlog < READ_AHEAD => Pace::Go,
+            (Some(_), false) => Pace::Pause,
+            (None, false) => Pace::Unwanted,
+        }
+    }
+
+    fn hand_to_store(&mut self, stage: &Caching, cx: &mut Context<'_>, work: fn(Filing) -> News) {
+        match std::mem::replace(&mut self.store, Storing::Busy) {
+            Storing::Ready(filing) => stage.ask(cx, move |_| work(*filing)),
+            other => self.store = other,
+        }
+    }
+
+    /// Stops storing. The reader still gets all of the body.
+    fn give_up(&mut self, stage: &Caching, cx: &mut Context<'_>) {
+        // Discarding what was spooled is the store's work too.
+        self.hand_to_store(stage, cx, |_| News::Removed);
+        self.store = Storing::GivenUp;
+        stage.flights().land(cx, self.flight.take(), Landing::Grounded);
+    }
+
+    fn finish(mut self, stage: &Caching, cx: &mut Context<'_>, entry: Option<Entry>) -> Step {
+        stage.flights().land(cx, self.flight, entry.into());
+        let end = self.end.take().expect("a body is saved once it has ended");
+        self.write(cx, Ok(Part::End(end)));
+        Step::finish()
+    }
+
+    fn write(&self, cx: &mut Context<'_>, part: Result<Part, Error>) {
+        if let Some(pipe) = self.pipe {
+            cx.write(pipe, part);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The part of a read that asks the server, and stores what it says.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use http::header::CONTENT_LENGTH;
+
+use super::{Audience, Phase, Read, answer};
+use crate::listener::EventKind;
+use crate::message::headers;
+use crate::pipeline::cache::fill::Fill;
+use crate::pipeline::cache::flights::Landing;
+use crate::pipeline::cache::head::Span;
+use crate::pipeline::cache::shelf::{Filing, Ticket};
+use crate::pipeline::cache::stage::{Caching, News, Run};
+use crate::pipeline::cache::{CacheStatus, Entry, rules};
+use crate::pipeline::{Context, Step};
+use crate::{AttemptId, Error, Response};
+
+pub(super) struct Fetch {
+    pub(super) attempt: AttemptId,
+    ticket: Arc<Ticket>,
+    requested: Duration,
+    stored: Option<Entry>,
+    is_conditional: bool,
+}
+
+impl Read {
+    pub(super) fn revalidate_in_background(
+        &self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        stored: &Entry,
+    ) {
+        if self.query.directives.only_if_cached || stage.flights().find(cx, &self.query).is_some() {
+            return;
+        }
+        let (query, phase) = (self.query.clone(), Phase::Looking { fills: None });
+        let mut twin =
+            Self { query, audience: Audience::Store, waits_left: 0, flight: None, phase };
+        let fetch = twin.send(stage, cx, Some(stored.clone()));
+        let (attempt, flight) = (fetch.attempt, twin.flight.expect("it shares, so it leads"));
+        twin.phase = Phase::Fetching(fetch);
+        stage.flights().hand_over(flight, cx.detach(attempt, Run::Read(twin)));
+    }
+
+    pub(super) fn fetch(
+        mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        stored: Option<Entry>,
+    ) -> Step {
+        if self.query.directives.only_if_cached {
+            let response = Response::new(StatusCode::GATEWAY_TIMEOUT);
+            return answer(stage, cx, response, CacheStatus::Unsatisfied);
+        }
+        let fetch = self.send(stage, cx, stored);
+        cx.notify(|| match fetch.is_conditional {
+            true => EventKind::CacheConditionalHit,
+            false => EventKind::CacheMiss,
+        });
+        self.wait(cx, Phase::Fetching(fetch))
+    }
+
+    fn send(&mut self, stage: &Caching, cx: &mut Context<'_>, stored: Option<Entry>) -> Fetch {
+        let query = &self.query;
+        let conditional = stored.as_ref().and_then(|entry| rules::conditional(&entry.head, query));
+        let is_conditional = conditional.is_some();
+        let mut request = conditional.unwrap_or_else(|| query.request.clone());
+        if !query.behind_browser {
+            rules::announce_mode(&mut request);
+        }
+        let ticket = Arc::new(stage.shelf().ticket(query.key()));
+        if query.shares() && self.flight.is_none() {
+            self.flight = Some(stage.flights().lead(cx.id(), query, ticket.clone()));
+        }
+        stage.shelf().count(|stats| stats.network += 1);
+        Fetch {
+            attempt: cx.start(request),
+            ticket,
+            requested: cx.wall_time(),
+            stored,
+            is_conditional,
+        }
+    }
+
+    pub(in crate::pipeline::cache) fn handle_outcome(
+        mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        outcome: Result<Response, Error>,
+    ) -> Step {
+        let Phase::Fetching(fetch) =
+            std::mem::replace(&mut self.phase, Phase::Looking { fills: None })
+        else {
+            unreachable!("only a run that is fetching has an attempt")
+        };
+        let now = cx.wall_time();
+        match (outcome, fetch.stored.clone()) {
+            (outcome, Some(stored))
+                if rules::covers(&stored.head, &self.query, outcome.as_ref(), now) =>
+            {
+                stage.flights().land(cx, self.flight.take(), Landing::Grounded);
+                self.serve(stage, cx, stored, CacheStatus::StaleOnError)
+            }
+            (Ok(response), Some(stored))
+                if fetch.is_conditional && response.status() == StatusCode::NOT_MODIFIED =>
+            {
+                self.confirm(stage, cx, fetch, stored, response)
+            }
+            (Ok(response), _) => self.receive(stage, cx, fetch, response),
+            (Err(error), _) => {
+                stage.flights().land(cx, self.flight, Landing::Grounded);
+                Step::Fail(error)
+            }
+        }
+    }
+
+    /// Takes a 304 to a condition that the cache added.
+    fn confirm(
+        mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        fetch: Fetch,
+        stored: Entry,
+        mut response: Response,
+    ) -> Step {
+        if !rules::confirms(&stored.head, response.headers()) {
+            return self.fetch(stage, cx, None);
+        }
+        rules::refresh(&stored.head, &mut response);
+        let body = stored.body.clone();
+        match self.file(stage, cx, &fetch, &response) {
+            Some(filing) => stage.ask(cx, |_| News::Saved(Some(filing.finish_with(body)))),
+            None => self.discard(stage, cx),
+        }
+        self.wait(cx, Phase::Saving { response, confirmed: Some(stored) })
+    }
+
+    /// Takes a response that is the server's own.
+    fn receive(
+        mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        fetch: Fetch,
+        mut response: Response,
+    ) -> Step {
+        if fetch.is_conditional {
+            cx.notify(|| EventKind::CacheMiss);
+        }
+        let may_be_stored = fetch.stored.is_some() || !self.query.reads;
+        let outdates = may_be_stored
+            && !self.query.directives.no_store
+            && rules::supersedes(response.status());
+        match (self.file(stage, cx, &fetch, &response), response.body().as_bytes()) {
+            (Some(filing), None) => {
+                let (source, is_background) =
+                    (std::mem::take(response.body_mut()), self.audience == Audience::Store);
+                let body = Fill::start(stage, cx, source, filing, self.flight, is_background);
+                return answer(stage, cx, response.with_body(body), CacheStatus::Miss);
+            }
+            (Some(mut filing), Some(whole)) => {
+                let fits = filing.push(whole);
+                stage.ask(cx, move |_| News::Saved(fits.then(|| filing.finish()).flatten()));
+            }
+            (None, _) if outdates => self.discard(stage, cx),
+            (None, _) => return answer(stage, cx, response, CacheStatus::Miss),
+        }
+        self.wait(cx, Phase::Saving { response, confirmed: None })
+    }
+
+    /// Begins to store a response if it may be stored, and lets go the waiters that it cannot serve.
+    fn file(
+        &mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        fetch: &Fetch,
+        response: &Response,
+    ) -> Option<Filing> {
+        let (query, now) = (&self.query, cx.wall_time());
+        let length = response.headers().get(CONTENT_LENGTH);
+        let length = length.and_then(|length| headers::number(length.as_bytes())).unwrap_or(0);
+        let head =
+            rules::storable(query, response, Span { requested: fetch.requested, received: now })
+                .filter(|_| length <= stage.shelf().max_body())
+                .map(Arc::new);
+        if let Some(flight) = self.flight {
+            let mut flights = stage.flights();
+            let shareable = head.as_ref().filter(|head| rules::is_reusable(head, now));
+            flights.note_shareable(stage.shelf().hash(query.key()), shareable.is_some());
+            match shareable {
+                Some(head) => flights.show(cx, flight, head),
+                None => flights.land(cx, self.flight.take(), Landing::Grounded),
+            }
+        }
+        head.map(|head| Filing::new(fetch.ticket.clone(), query.clone(), head))
+    }
+
+    /// Removes what is stored for this request, and saves nothing in its place.
+    fn discard(&self, stage: &Caching, cx: &mut Context<'_>) {
+        let query = self.query.clone();
+        stage.ask(cx, move |shelf| {
+            shelf.discard(&query);
+            News::Saved(None)
+        });
+    }
+}

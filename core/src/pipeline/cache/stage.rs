@@ -1,0 +1,149 @@
+//! The cache as a stage: it starts a run for each request, and hands each event to its run.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::fill::Fill;
+use super::flights::{Flights, Landing};
+use super::play::{Play, Reading};
+use super::query::Query;
+use super::read::Read;
+use super::shelf::{Filing, Shelf};
+use super::{Cache, Entry, write};
+use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
+use crate::portable::{AnyValue, MaybeSend, lock};
+use crate::{Error, Response};
+
+pub(in crate::pipeline) struct Caching {
+    cache: Cache,
+    flights: Mutex<Flights>,
+}
+
+/// What a run is doing while it waits. A write that is under way, and a request that the cache
+/// has nothing to do with, have no state.
+#[derive(Default)]
+pub(super) enum Run {
+    #[default]
+    Done,
+    Read(Read),
+    Fill(Fill),
+    Play(Play),
+    /// Holding the outcome of a write until what it outdates is gone.
+    Invalidating(Result<Response, Error>),
+}
+
+/// What a run hears from the store, or from another run.
+pub(super) enum News {
+    Found(Option<Entry>),
+    Read(Option<Reading>),
+    Flushed(Option<Box<Filing>>),
+    Saved(Option<Entry>),
+    Removed,
+    /// A job was not run.
+    Lost,
+    Landed(Landing),
+    /// Its flight has got its first waiter, or lost its last.
+    Waiters,
+}
+
+/// Why a run is woken.
+pub(super) enum Cause {
+    News(News),
+    Timer,
+    Spawned,
+    Readable,
+    Writable,
+}
+
+impl Caching {
+    pub(in crate::pipeline) fn new(cache: Cache) -> Self {
+        Self { cache, flights: Mutex::new(Flights::new()) }
+    }
+
+    pub(super) fn shelf(&self) -> &Arc<Shelf> {
+        &self.cache.shelf
+    }
+
+    pub(super) fn flights(&self) -> MutexGuard<'_, Flights> {
+        lock(&self.flights)
+    }
+
+    /// Has some work done with the store, wherever that store may be used. Its news comes later.
+    pub(super) fn ask(
+        &self,
+        cx: &mut Context<'_>,
+        work: impl FnOnce(&Shelf) -> News + MaybeSend + 'static,
+    ) {
+        if self.shelf().store.blocks() {
+            let shelf = self.shelf().clone();
+            cx.suspend(Task::Io(Box::new(move || -> Box<AnyValue> { Box::new(work(&shelf)) })));
+        } else {
+            cx.wake(cx.id(), work(self.shelf()));
+        }
+    }
+
+    fn handle_outcome(&self, cx: &mut Context<'_>, outcome: Result<Response, Error>) -> Step {
+        match Run::take(cx) {
+            Some(Run::Read(read)) => read.handle_outcome(self, cx, outcome),
+            _ => write::end(self, cx, outcome),
+        }
+    }
+}
+
+impl Stage for Caching {
+    fn on_request(&self, cx: &mut Context<'_>) -> Step {
+        match Query::of(cx.request(), cx.config(), &self.cache) {
+            Some(query) => Read::begin(query, self, cx),
+            None => write::begin(self, cx),
+        }
+    }
+
+    fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
+        self.handle_outcome(cx, Ok(response))
+    }
+
+    fn on_failure(&self, cx: &mut Context<'_>, error: Error) -> Step {
+        self.handle_outcome(cx, Err(error))
+    }
+
+    fn on_wake(&self, cx: &mut Context<'_>, wake: Wake) -> Step {
+        let cause = match wake {
+            Wake::Message(news) | Wake::Resumed(Reply::Done(Ok(news))) => {
+                Cause::News(news.downcast().map_or(News::Lost, |news| *news))
+            }
+            Wake::Resumed(_) => Cause::News(News::Lost),
+            Wake::Timer => Cause::Timer,
+            Wake::Spawned => Cause::Spawned,
+            Wake::Writable => Cause::Writable,
+            Wake::Readable | Wake::Connected => Cause::Readable,
+        };
+        match Run::take(cx) {
+            Some(Run::Read(read)) => read.handle_wake(self, cx, cause),
+            Some(Run::Fill(fill)) => fill.handle_wake(self, cx, cause),
+            Some(Run::Play(play)) => play.handle_wake(self, cx, cause),
+            Some(Run::Invalidating(outcome)) => outcome.into(),
+            Some(Run::Done) | None => Step::Wait,
+        }
+    }
+
+    fn on_cancel(&self, cx: &mut Context<'_>) {
+        match Run::take(cx) {
+            Some(Run::Read(read)) => read.cancel(self, cx),
+            Some(Run::Fill(fill)) => drop(fill.fail(self, cx, Error::cancelled())),
+            Some(Run::Play(play)) => drop(play.fail(cx, Error::cancelled())),
+            Some(Run::Invalidating(_) | Run::Done) => {}
+            None => write::cancel(self, cx),
+        }
+    }
+}
+
+impl Run {
+    /// Keeps this until the next event.
+    pub(super) fn wait(self, cx: &mut Context<'_>) -> Step {
+        *cx.state() = self;
+        Step::Wait
+    }
+
+    fn take(cx: &mut Context<'_>) -> Option<Self> {
+        cx.existing_state().map(std::mem::take)
+    }
+}

@@ -1,0 +1,196 @@
+//! A store of a user's own, and what the cache does when a store fails or fills.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use okwire_core::pipeline::cache::CacheStatus::{Hit, Miss};
+use okwire_core::pipeline::cache::{
+    Blob, Cache, Chunks, Content, Entry, Head, MemoryStore, Spool, Store,
+};
+use okwire_sim::{Peer, Reply};
+
+use crate::{Caller, SIZE, URL, fresh, pattern, with_cache, with_replies};
+
+/// A store that blocks, streams its bodies and fails on demand.
+pub struct Slow(MemoryStore, Arc<Faults>);
+
+pub struct Faults {
+    /// Of 100 operations, how many fail.
+    pub rate: AtomicU8,
+    rng: Mutex<fastrand::Rng>,
+}
+
+struct Kept(Vec<u8>, Arc<Faults>);
+
+impl Default for Faults {
+    fn default() -> Self {
+        Self { rate: 0.into(), rng: Mutex::new(fastrand::Rng::with_seed(1)) }
+    }
+}
+
+impl Faults {
+    fn strike(&self) -> io::Result<()> {
+        let fails = self.rng.lock().unwrap().u8(..100) < self.rate.load(Ordering::Relaxed);
+        if fails { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+    }
+}
+
+impl Slow {
+    pub fn new(max_size: u64, faults: Arc<Faults>) -> Self {
+        Self(MemoryStore::new(max_size), faults)
+    }
+}
+
+impl Store for Slow {
+    fn blocks(&self) -> bool {
+        true
+    }
+
+    fn max_size(&self) -> u64 {
+        self.0.max_size()
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn get(&self, key: &str) -> io::Result<Option<Arc<[Entry]>>> {
+        self.1.strike()?;
+        self.0.get(key)
+    }
+
+    fn set(&self, key: &str, mut entries: Vec<Entry>) -> io::Result<()> {
+        for entry in &mut entries {
+            self.1.strike()?;
+            entry.head = Arc::new(Head::from_bytes(entry.head.as_bytes().clone()).unwrap());
+        }
+        self.0.set(key, entries)
+    }
+
+    fn spool(&self, _: &str) -> io::Result<Box<dyn Spool>> {
+        Ok(Box::new(Kept(Vec::new(), self.1.clone())))
+    }
+
+    fn keys(&self) -> io::Result<Vec<String>> {
+        self.0.keys()
+    }
+}
+
+impl Spool for Kept {
+    fn append(&mut self, data: Vec<u8>) -> io::Result<()> {
+        self.1.strike()?;
+        self.0.extend_from_slice(&data);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> io::Result<Content> {
+        Ok(Content::Blob(Arc::new(*self)))
+    }
+}
+
+impl Blob for Kept {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn open(&self, range: Range<u64>) -> io::Result<Box<dyn Chunks>> {
+        self.1.strike()?;
+        let chunks = self.0[range.start as usize..range.end as usize].chunks(100_000);
+        let chunks: Vec<_> = chunks.map(|chunk| Ok(Bytes::copy_from_slice(chunk))).collect();
+        Ok(Box::new(chunks.into_iter()))
+    }
+}
+
+#[test]
+fn a_store_that_fails_halfway_through_a_body_costs_the_caller_nothing() {
+    let (faults, body) = (Arc::<Faults>::default(), pattern(4 << 20));
+    let peer = Peer::scripted([fresh(body.clone())]).bandwidth(1 << 20);
+    let mut net = with_cache(1, Cache::new(Slow::new(SIZE, faults.clone())), peer);
+    let calls = [net.get(URL), net.get(URL)];
+    net.run_for(okwire_sim::secs(2));
+    faults.rate.store(100, Ordering::Relaxed);
+    net.finish(&calls);
+    assert!(calls.iter().all(|&call| net.how(call) == Miss && net.record(call).body == body));
+    let stats = net.cache().stats();
+    assert_eq!((stats.writes, stats.abandoned_writes), (0, 2));
+    net.assert_no_leaks();
+}
+
+#[test]
+fn the_least_recently_used_url_makes_way() {
+    let mut net = with_cache(1, Cache::memory(35_000), Peer::scripted([fresh(pattern(10_000))]));
+    for path in ["a", "b", "c", "a", "d"] {
+        net.ask_for(&format!("{URL}{path}"));
+    }
+    assert_eq!(net.cache().urls().unwrap(), ["d", "a", "c"].map(|path| format!("{URL}{path}")));
+    assert!((30_000..=35_000).contains(&net.cache().size().unwrap()));
+}
+
+#[test]
+fn a_body_over_half_the_size_is_passed_on_and_not_stored() {
+    let body = pattern(600_000);
+    let head = "HTTP/1.1 200 OK\r\ncache-control: max-age=60\r\n\r\n";
+    let unannounced = Reply::raw(head).then_send(body.clone()).then(okwire_sim::Act::Close);
+    for reply in [fresh(body.clone()), unannounced] {
+        let mut net = with_cache(1, Cache::memory(1 << 20), Peer::scripted([reply]));
+        let call = net.call(&[]);
+        assert!(net.record(call).body == body);
+        assert_eq!(net.cache().size().unwrap(), 0);
+    }
+}
+
+#[test]
+fn urls_are_listed_removed_and_counted() {
+    with_replies([fresh("x")], |net| {
+        let other = "http://a.test/a%20b";
+        assert_eq!([URL, other, URL].map(|url| net.ask_for(url)), [Miss, Miss, Hit]);
+        let stats = net.cache().stats();
+        assert_eq!((stats.requests, stats.network, stats.hits, stats.writes), (3, 2, 1, 2));
+        net.cache().remove("HTTP://A.test:80/a b").unwrap();
+        assert_eq!(net.cache().urls().unwrap(), [URL]);
+        net.cache().clear().unwrap();
+        assert_eq!((net.cache().size().unwrap(), net.ask(&[])), (0, Miss));
+    });
+}
+
+#[test]
+fn no_cut_or_garbled_head_panics() {
+    let store = Arc::new(Mutex::new(Bytes::new()));
+    struct Spy(Arc<Mutex<Bytes>>);
+    impl Store for Spy {
+        fn blocks(&self) -> bool {
+            false
+        }
+        fn max_size(&self) -> u64 {
+            SIZE
+        }
+        fn size(&self) -> io::Result<u64> {
+            Ok(0)
+        }
+        fn get(&self, _: &str) -> io::Result<Option<Arc<[Entry]>>> {
+            Err(io::ErrorKind::Other.into())
+        }
+        fn set(&self, _: &str, entries: Vec<Entry>) -> io::Result<()> {
+            *self.0.lock().unwrap() = entries[0].head.as_bytes().clone();
+            panic!("a store's panic is a miss too")
+        }
+        fn keys(&self) -> io::Result<Vec<String>> {
+            Ok(Vec::new())
+        }
+    }
+    let reply = fresh("x").header("vary", "accept").header("date", crate::NOW).header("age", 3);
+    let mut net = with_cache(1, Cache::new(Spy(store.clone())), Peer::scripted([reply]));
+    assert_eq!(net.ask(&[]), Miss);
+    let (encoded, mut rng) = (store.lock().unwrap().clone(), fastrand::Rng::with_seed(1));
+    assert!(Head::from_bytes(encoded.clone()).is_some());
+    for _ in 0..20_000 {
+        let mut garbled = encoded.to_vec();
+        (0..3).for_each(|_| garbled[rng.usize(..encoded.len())] = rng.u8(..));
+        garbled.truncate(rng.usize(..encoded.len() * 2));
+        let is_ours = garbled.first() == encoded.first();
+        assert!(Head::from_bytes(garbled.into()).is_none() || is_ours);
+    }
+}
