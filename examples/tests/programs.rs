@@ -50,3 +50,16 @@ fn the_mio_embedding_speaks_https_to_servers_that_it_trusts() {
     assert_eq!(run("embed_mio", &[&server.url("/")]).code, Some(1));
     assert_eq!(server.targets(), ["/large"]);
 }
+
+#[test]
+fn the_cache_serves_the_next_call_and_the_next_run() {
+    let server = crate::serve(false, |exchange| {
+        exchange.reply(200, &[("cache-control", "max-age=600")], "four")
+    });
+    let folder = tempfile::tempdir().unwrap();
+    for first in ["miss", "hit"] {
+        let run = run("cache", &[folder.path().to_str().unwrap(), &server.url("/")]);
+        assert!(run.success().starts_with(&format!("{first}: 4 bytes\nhit: 4 bytes\n")));
+    }
+    assert_eq!(server.requests().len(), 1);
+}

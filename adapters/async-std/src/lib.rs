@@ -10,6 +10,8 @@
 //! async-std itself is discontinued (RUSTSEC-2025-0052). No other okwire crate depends on it.
 
 pub use okwire::*;
+#[cfg(feature = "cache")]
+pub use okwire_native::disk_cache;
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {

@@ -18,6 +18,8 @@ use std::sync::Arc;
 pub use hooks::{Chain, Challenge, authenticator, interceptor};
 use okwire::driver::{Blocks, BoxFuture, Hub, Mode};
 pub use okwire::*;
+#[cfg(feature = "cache")]
+pub use okwire_native::disk_cache;
 pub use response::Response;
 
 /// A client whose methods block.

@@ -12,6 +12,8 @@ mod background;
 mod bell;
 mod blocking;
 mod buffers;
+#[cfg(feature = "cache")]
+mod disk;
 mod dns;
 mod executor;
 mod platform;
@@ -20,6 +22,8 @@ mod runtime;
 mod sockets;
 mod trust;
 
+#[cfg(feature = "cache")]
+pub use disk::disk_cache;
 use okwire::driver::Mode;
 use okwire::{Builder, Client, Result};
 pub use runtime::{Runtime, Watch};

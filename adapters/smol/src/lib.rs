@@ -8,6 +8,8 @@
 //! ```
 
 pub use okwire::*;
+#[cfg(feature = "cache")]
+pub use okwire_native::disk_cache;
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {
