@@ -32,6 +32,9 @@ pub struct Settings {
     pub cluster: Option<Cluster>,
     /// How often calls to one origin may start.
     pub rate_limit: Option<RateLimit>,
+    /// Keeps responses, and answers from them.
+    #[cfg(feature = "cache")]
+    pub cache: Option<pipeline::cache::Cache>,
     /// Answers 401s.
     pub authenticator: Option<Arc<Authenticate>>,
     /// Run once per call, outermost first.
@@ -82,6 +85,8 @@ impl Default for Settings {
             retry: RetryPolicy::default(),
             cluster: None,
             rate_limit: None,
+            #[cfg(feature = "cache")]
+            cache: None,
             authenticator: None,
             interceptors: Vec::new(),
             network_interceptors: Vec::new(),

@@ -12,6 +12,8 @@ mod background;
 mod bell;
 mod blocking;
 mod buffers;
+#[cfg(feature = "cache")]
+mod disk;
 mod dns;
 mod executor;
 mod platform;
@@ -21,6 +23,8 @@ mod sockets;
 mod trust;
 pub mod workers;
 
+#[cfg(feature = "cache")]
+pub use disk::disk_cache;
 use okwire::driver::Mode;
 use okwire::{Builder, Client, Result};
 pub use runtime::{Runtime, Watch};

@@ -8,6 +8,8 @@
 //! ```
 
 pub use okwire::*;
+#[cfg(feature = "cache")]
+pub use okwire_native::disk_cache;
 pub use okwire_native::workers;
 
 /// A client with the default settings.
