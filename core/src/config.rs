@@ -133,6 +133,12 @@ impl Config {
         Self(Arc::new(Frozen { stages: pipeline::assemble(&settings), settings }))
     }
 
+    /// These settings with another pipeline.
+    #[cfg(feature = "wire")]
+    pub(crate) fn with_stages(&self, stages: Vec<Arc<dyn Stage>>) -> Self {
+        Self(Arc::new(Frozen { settings: Settings::clone(self), stages }))
+    }
+
     pub(crate) fn stages(&self) -> &[Arc<dyn Stage>] {
         &self.0.stages
     }

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Dns,
     /// No address of the host accepted a connection.
     Connect,
+    /// A proxy refused a tunnel or its credentials, or broke its protocol.
+    Proxy,
     /// The TLS handshake failed, or a record was damaged.
     Tls,
     /// The connection was closed or reset before a response came.
@@ -80,6 +82,8 @@ pub enum PeerError {
     AmbiguousLength,
     /// A chunked body is garbled.
     MalformedChunk,
+    /// What it sent is not HTTP/2, or floods the connection.
+    Http2,
     /// The connection ended in the middle of the response.
     Truncated,
 }

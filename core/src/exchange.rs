@@ -34,6 +34,18 @@ pub trait Transport {
 
     /// Acts on the timers that are due.
     fn handle_timeout(&mut self, _now: Time) {}
+
+    /// Offers, before a call is started, to let other calls start before anything is written. If this
+    /// returns true, call [`Self::close_batch`] once they have had their turn.
+    fn open_batch(&mut self, _now: Time) -> bool {
+        false
+    }
+
+    /// Writes what the batch has held back.
+    fn close_batch(&mut self) {}
+
+    /// The machine's network has changed, so no connection made so far is given another exchange.
+    fn handle_network_change(&mut self, _now: Time) {}
 }
 
 /// An order to a transport.
@@ -120,5 +132,17 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn handle_timeout(&mut self, now: Time) {
         self.deref_mut().handle_timeout(now);
+    }
+
+    fn open_batch(&mut self, now: Time) -> bool {
+        self.deref_mut().open_batch(now)
+    }
+
+    fn close_batch(&mut self) {
+        self.deref_mut().close_batch();
+    }
+
+    fn handle_network_change(&mut self, now: Time) {
+        self.deref_mut().handle_network_change(now);
     }
 }

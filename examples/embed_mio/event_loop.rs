@@ -55,7 +55,7 @@ impl EventLoop {
                     (host, 0).to_socket_addrs().map(|all| all.map(|one| one.ip()).collect());
                 wire.handle_resolved(now, lookup, found);
             }
-            Action::Connect { socket: id, address } => TcpStream::connect(address)
+            Action::Connect { socket: id, address, .. } => TcpStream::connect(address)
                 .and_then(|mut tcp| {
                     let interest = Interest::READABLE | Interest::WRITABLE;
                     self.poll.registry().register(&mut tcp, Token(id.index()), interest)?;
@@ -64,6 +64,9 @@ impl EventLoop {
                     Ok(())
                 })
                 .unwrap_or_else(|error| wire.handle_error(now, id, error)),
+            Action::ConnectUnix { socket, .. } => {
+                wire.handle_error(now, socket, ErrorKind::Unsupported.into())
+            }
             Action::Write(id) => {
                 if let Some(socket) = self.sockets.get_mut(&id.index()) {
                     wire.transmit(now, id, &mut socket.tcp);

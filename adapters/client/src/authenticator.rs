@@ -115,7 +115,11 @@ impl<A: Authenticator> Erased for A {
 }
 
 pub(crate) fn stage(authenticator: impl Authenticator) -> Arc<Authenticate> {
-    Arc::new(Authenticate::new(Arc::new(Box::new(authenticator) as Box<dyn Erased>)))
+    Arc::new(Authenticate::new(erase(authenticator)))
+}
+
+pub(crate) fn erase(authenticator: impl Authenticator) -> Arc<AnyValue> {
+    Arc::new(Box::new(authenticator) as Box<dyn Erased>)
 }
 
 pub(crate) async fn run(
@@ -124,7 +128,7 @@ pub(crate) async fn run(
     response: okwire_core::Response,
 ) -> Result<Option<HeaderValue>> {
     let authenticator =
-        authenticator.downcast_ref::<Box<dyn Erased>>().expect("it was made by `stage`");
+        authenticator.downcast_ref::<Box<dyn Erased>>().expect("it was made by `erase`");
     let challenge = Challenge { response: Response::from_core(response, &client), client };
     Ok((**authenticator).authenticate(challenge).await?.map(Into::into))
 }

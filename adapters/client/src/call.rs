@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll};
 
+use okwire_core::exchange::Transport;
 use okwire_core::portable::lock;
 use okwire_core::{AttemptId, CallId, Time};
 
@@ -42,6 +43,8 @@ pub struct ResponseFuture {
     client: Client,
     step: Step,
     control: Option<Arc<Control>>,
+    /// It has opened a [batch](Transport::open_batch) and yielded, and closes it when next polled.
+    holds_batch: bool,
     /// The call's interceptors. The mutex is never contended: it makes the future `Sync`.
     hooks: Mutex<Vec<(AttemptId, BoxFuture<'static, ()>)>>,
 }
@@ -145,6 +148,7 @@ impl ResponseFuture {
             client: client.into_mode(),
             step: Step::Unstarted(request),
             control,
+            holds_batch: false,
             hooks: Mutex::default(),
         })
     }
@@ -166,6 +170,7 @@ impl ResponseFuture {
             request = with_nesting(&self.client, request);
         }
         let call = self.client.hub().with(|state, now| {
+            self.holds_batch = state.engine.transport_mut().open_batch(now);
             let call = start(
                 state,
                 now,
@@ -185,6 +190,7 @@ impl ResponseFuture {
         &mut self,
         call: CallId,
         cx: &mut Context<'_>,
+        yields: &mut bool,
     ) -> Poll<Result<okwire_core::Response>> {
         let (hub, hooks) = (
             self.client.hub(),
@@ -206,6 +212,8 @@ impl ResponseFuture {
                 (outcome, assignments)
             });
             let has_more = !assignments.is_empty();
+            // The other calls' interceptors have yet to run too.
+            *yields |= has_more;
             hooks.extend(
                 assignments
                     .into_iter()
@@ -225,6 +233,7 @@ impl Future for ResponseFuture {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
+        let mut yields = matches!(this.step, Step::Unstarted(_));
         let polled = match std::mem::replace(&mut this.step, Step::Finished) {
             Step::Unstarted(request) => this
                 .begin(request, cx)
@@ -232,11 +241,16 @@ impl Future for ResponseFuture {
             Step::Started(call) => {
                 this.step = Step::Started(call);
                 this.client.hub().platform().assist(this.client.hub());
-                this.poll_outcome(call, cx)
+                this.poll_outcome(call, cx, &mut yields)
             }
             Step::Finished => panic!("a ResponseFuture was polled after it had finished"),
         };
         let hub = this.client.hub();
+        if this.holds_batch && yields && polled.is_pending() {
+            cx.waker().wake_by_ref();
+        } else if std::mem::take(&mut this.holds_batch) {
+            hub.with(|state, _| state.engine.transport_mut().close_batch());
+        }
         if polled.is_ready() {
             this.step = Step::Finished;
             let hooks = std::mem::take(
@@ -253,8 +267,12 @@ impl Drop for ResponseFuture {
     fn drop(&mut self) {
         let Step::Started(call) = self.step else { return };
         let (hub, mut hooks) = (self.client.hub().clone(), std::mem::take(&mut *lock(&self.hooks)));
+        let holds_batch = self.holds_batch;
         after_unlock(move || {
             let assignments = hub.with(|state, now| {
+                if holds_batch {
+                    state.engine.transport_mut().close_batch();
+                }
                 state.engine.cancel(now, call);
                 state.stop_waiting(Topic::Call(call));
                 state.mailboxes.remove(&call).map_or(Vec::new(), |mailbox| mailbox.assignments)

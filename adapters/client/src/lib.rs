@@ -17,6 +17,8 @@ mod body;
 mod builder;
 mod call;
 mod client;
+#[cfg(feature = "wire")]
+mod connections;
 pub mod driver;
 mod interceptor;
 mod request;
@@ -41,6 +43,8 @@ pub use okwire_core::message::headers::is_secret;
 pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
 pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
 pub use okwire_core::portable::{MaybeSend, MaybeSync};
+#[cfg(feature = "wire")]
+pub use okwire_core::wire::{Handshake, Pins, Proxy, ProxySelector, rustls};
 pub use okwire_core::{
     AttemptId, CallId, Error, ErrorKind, PeerError, Progress, Request, Time, Timeouts, Timer, Url,
 };

@@ -37,7 +37,12 @@ pub(crate) fn resolve(
             );
         })),
         None => {
-            hub.platform().executor().execute(Lane::Io, Box::new(move || answer(ask_system(&host))))
+            // A pool that is full or shut down drops the job.
+            let answer = scopeguard::guard(answer, |answer| {
+                answer(Err(io::Error::other("the executor did not run the lookup")))
+            });
+            let job = move || scopeguard::ScopeGuard::into_inner(answer)(ask_system(&host));
+            hub.platform().executor().execute(Lane::Io, Box::new(job));
         }
     }
 }

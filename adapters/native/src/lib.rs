@@ -18,6 +18,7 @@ mod platform;
 mod poller;
 mod runtime;
 mod sockets;
+mod stream;
 mod trust;
 
 use okwire::driver::Mode;

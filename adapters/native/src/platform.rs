@@ -107,6 +107,14 @@ impl Platform for Native {
         blocking::block_on(&self.poller, hub, poll);
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        Some(std::env::var_os(name)?.to_string_lossy().into_owned())
+    }
+
+    fn system_roots(&self) -> Vec<CertificateDer<'static>> {
+        rustls_native_certs::load_native_certs().certs
+    }
+
     fn verifier(
         &self,
         extra_roots: &[CertificateDer<'static>],

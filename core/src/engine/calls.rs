@@ -114,10 +114,11 @@ impl Calls {
                 transport.handle_command(now, command);
             } else if let Some((id, input)) = self.env.inputs.pop_front() {
                 self.run(id.call, |run| run.handle_input(id.serial, input));
+            } else if let Some((call, ticket)) = self.env.dispatcher.poll_ready() {
+                // Ahead of the transport, so that the calls that one read lets run leave in one write.
+                self.run(call, |run| run.promote(ticket));
             } else if let Some((id, report)) = transport.poll_report(now) {
                 self.run(id.call, |run| run.handle_report(id.serial, report));
-            } else if let Some((call, ticket)) = self.env.dispatcher.poll_ready() {
-                self.run(call, |run| run.promote(ticket));
             } else {
                 return;
             }

@@ -29,6 +29,8 @@ pub struct Options {
     pub skip_queue: bool,
     /// Takes no connection from the pool.
     pub fresh_connection: bool,
+    /// The name that TLS asks for and checks the certificate against, in place of the URL's host.
+    pub server_name: Option<Arc<str>>,
     /// Set if the request asks to switch protocols: what to send once the server has answered `101`.
     /// The body of that response is what the server sends.
     pub upgrade: Option<Arc<RequestBody>>,
@@ -38,6 +40,9 @@ pub struct Options {
     pub listener: Option<Arc<dyn Listener>>,
     /// Set if the call is made from an interceptor or an authenticator.
     pub nesting: Option<Nesting>,
+    /// The proxy that was chosen for this attempt.
+    #[cfg(feature = "wire")]
+    pub(crate) proxy: crate::wire::Proxy,
     /// A redirect led away from the origin that the caller named.
     pub(crate) left_origin: bool,
 }

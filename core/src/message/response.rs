@@ -30,12 +30,18 @@ struct Inner {
 pub struct Connection {
     /// Tells connections of one engine apart.
     pub id: u64,
-    /// The peer's address.
+    /// The address of the server, or of its proxy. For a Unix socket it is `0.0.0.0:0`.
     pub address: SocketAddr,
     /// The protocol that it speaks.
     pub version: Version,
     /// Whether it runs over TLS.
     pub secure: bool,
+    /// What the TLS handshake with the server settled.
+    #[cfg(feature = "wire")]
+    pub handshake: Option<crate::wire::Handshake>,
+    /// The proxy that it goes through.
+    #[cfg(feature = "wire")]
+    pub proxy: crate::wire::Proxy,
 }
 
 /// Where the time went, for the attempt that gave the response.

@@ -9,6 +9,7 @@
 //! | `auth` | once a hop | answers 401s, with one refresh for many calls |
 //! | `bridge` | once a follow-up | adds the usual headers and decodes the body |
 //! | `retry` | once a follow-up | picks the server, and sends again when that is safe |
+//! | the wire's `proxy` | once an attempt | picks the proxy, and answers its 407s |
 //! | `connect` | once an attempt | holds a connection for the network interceptors |
 //! | the user's network interceptors | once an attempt | see what the wire sees |
 //!
@@ -48,6 +49,8 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     #[cfg(feature = "wire")]
     stages.push(Arc::new(bridge::Bridge));
     stages.push(Arc::new(retry::Retry));
+    #[cfg(feature = "wire")]
+    stages.extend(crate::wire::proxy::stage(&settings.wire));
     if !settings.network_interceptors.is_empty() {
         stages.push(Arc::new(connect::Connect));
         stages.extend(settings.network_interceptors.iter().cloned());

@@ -1,18 +1,21 @@
 //! A socket's two streams of bytes, with or without TLS in between.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::outbox::Outbox;
-use super::tls::Tls;
+use super::tls::{Handshake, Tls};
 use crate::{Error, ErrorKind};
 
 #[derive(Default)]
 pub(super) struct Channel {
     pub(super) outbox: Outbox,
     tls: Option<Box<Tls>>,
+    /// The TLS with a proxy, once `tls` runs inside it.
+    outer: Option<Box<Tls>>,
     writing: Writing,
     /// Nothing follows what is in the outbox, and the peer is to be told so.
     ends_output: bool,
@@ -41,21 +44,28 @@ pub(super) enum Ending {
 
 impl Ending {
     /// The error for an exchange that it cut short. A failure of TLS keeps its own kind.
-    pub(super) fn into_error(self, kind: ErrorKind, message: &'static str) -> Error {
+    pub(super) fn error(&self, kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Error {
+        let error = Error::new(kind, message);
         match self {
-            Self::Closed => Error::new(kind, message),
-            Self::Unannounced => {
-                Error::new(kind, message).caused_by("TLS was closed without close_notify")
-            }
-            Self::Broken(error) => Error::new(kind, message).caused_by(error),
-            Self::Tls(error) => error,
+            Self::Closed => error,
+            Self::Unannounced => error.caused_by("TLS was closed without close_notify"),
+            // An `io::Error` cannot be cloned, and one ending may cut many exchanges short.
+            Self::Broken(cause) => error.caused_by(cause.raw_os_error().map_or_else(
+                || io::Error::new(cause.kind(), cause.to_string()),
+                io::Error::from_raw_os_error,
+            )),
+            Self::Tls(error) => error.clone(),
         }
     }
 }
 
 impl Channel {
     pub(super) fn secure(&mut self, tls: Tls) {
-        self.tls = Some(Box::new(tls));
+        self.outer = self.tls.replace(Box::new(tls));
+    }
+
+    pub(super) fn handshake(&self) -> Option<Handshake> {
+        self.tls.as_ref()?.handshake()
     }
 
     pub(super) fn is_handshaking(&self) -> bool {
@@ -64,7 +74,7 @@ impl Channel {
 
     /// Whether all that was put in the outbox has left.
     pub(super) fn is_flushed(&self) -> bool {
-        self.outbox.is_empty() && !self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+        self.outbox.is_empty() && !self.tls.iter().chain(&self.outer).any(|tls| tls.wants_write())
     }
 
     /// Whether the host must now be told to write.
@@ -91,10 +101,18 @@ impl Channel {
 
     /// Turns what was read into what the peer said, and perhaps its end.
     pub(super) fn receive(&mut self, data: Bytes, wall_time: Duration) -> (Bytes, Option<Ending>) {
-        match &mut self.tls {
-            Some(tls) => tls.decrypt(&data, wall_time),
-            None => (data, None),
-        }
+        self.outer.iter_mut().chain(&mut self.tls).fold(
+            (data, None),
+            |(data, outer_ending), tls| {
+                let (plain, ending) = tls.decrypt(&data, wall_time);
+                // A proxy's `close_notify` does not vouch for the end of what the origin sent.
+                let outer_ending = outer_ending.map(|ending| match ending {
+                    Ending::Closed => Ending::Unannounced,
+                    other => other,
+                });
+                (plain, ending.or(outer_ending))
+            },
+        )
     }
 
     pub(super) fn eof(&self) -> Ending {
@@ -116,9 +134,13 @@ impl Channel {
             if self.is_flushed() {
                 break;
             }
-            let written = match &mut self.tls {
-                Some(tls) => tls.write_to(&mut self.outbox, writer),
-                None => self.outbox.write_to(writer),
+            let mut plain = |writer: &mut dyn Write| self.outbox.write_to(writer);
+            let written = match (&mut self.tls, &mut self.outer) {
+                (Some(tls), Some(outer)) => {
+                    outer.write_to(|inner| tls.write_to(plain, inner), writer)
+                }
+                (Some(tls), None) => tls.write_to(plain, writer),
+                (None, _) => plain(writer),
             };
             match written.and_then(|count| {
                 if count == 0 { Err(io::ErrorKind::WriteZero.into()) } else { Ok(count) }

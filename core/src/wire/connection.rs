@@ -1,280 +1,256 @@
-//! An open connection: lent to one exchange after another, pooled in between, and closed at last.
+//! The life of an open connection, whichever HTTP it speaks: lent out, pooled, and closed at last.
 
-use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use http::Version;
 
-use super::channel::{Channel, Ending};
-use super::http1::{Exchange, Outcome};
-use super::{Action, Place, Reports, Role, SocketId, Wire, WireSettings};
+use super::dial::Waiter;
+use super::session::{Io, Lesson, Session, Status};
+use super::{Action, Role, Socket, SocketId, Wire};
+use crate::Time;
 use crate::exchange::{Link, Order, Report};
 use crate::message::{Connection, Timings};
 use crate::util::Key;
-use crate::{AttemptId, Error, ErrorKind, Progress, Time};
-
-/// A connection that has been idle for this long is read before it is written to, in case the host
-/// has not been polling.
-const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 pub(super) struct Open {
+    pub(super) session: Box<dyn Session>,
     endpoint: Key,
+    /// The other endpoints that use it; `None` if none may.
+    guests: Option<Vec<Key>>,
     info: Arc<Connection>,
     keep_alive: Duration,
-    /// When its last exchange ended; `None` if it has finished none.
-    last_used: Option<Time>,
-    state: State,
-}
-
-enum State {
-    Idle,
-    Reserved(AttemptId),
-    Busy(Exchange),
-    /// It has just become free, and is about to be pooled.
-    Freed,
-    /// It is about to be closed.
-    Spent,
-}
-
-/// What a connection may touch while it acts.
-pub(super) struct Io<'a> {
-    pub(super) now: Time,
-    pub(super) channel: &'a mut Channel,
-    pub(super) reports: &'a mut Reports,
-    /// Set to have the socket read before anything else is done with it.
-    read_now: bool,
-    /// Set when the connection is done with an exchange.
-    finished: Option<AttemptId>,
-    /// Set when the connection shows that its address is sick.
-    blame_route: bool,
+    too_old_at: Time,
+    /// Set while it is in the pool.
+    idle_since: Option<Time>,
 }
 
 impl Wire {
-    pub(super) fn find_connection(&mut self, now: Time, order: Order, then_send: bool) {
-        let endpoint = self.pool.find(order.request.url().origin(), &order.config.wire);
-        match endpoint
-            .filter(|_| !order.request.options().fresh_connection)
-            .and_then(|key| self.pool.check_out(key))
-        {
-            Some(socket) => self.assign(now, socket, &order, then_send, None),
-            None => self.dial(now, order, then_send),
+    pub(super) fn find_connection(&mut self, now: Time, waiter: Waiter) {
+        let Order { request, config, .. } = &waiter.order;
+        let route = self.routes.choose(now, &waiter.order);
+        let endpoint = self.pool.find(request.url().origin(), &config.wire, &route);
+        let candidates = endpoint.filter(|_| !request.options().fresh_connection).into_iter();
+        let found =
+            candidates.flat_map(|key| self.pool.candidates(key)).find(|&key| self.has_room(key));
+        match found {
+            Some(socket) => self.assign(now, socket, &waiter, None),
+            None => self.dial(now, waiter, route),
         }
+    }
+
+    pub(super) fn has_room(&self, key: Key) -> bool {
+        self.open(key).is_some_and(|open| open.session.has_room())
     }
 
     pub(super) fn assign(
         &mut self,
         now: Time,
         socket: Key,
-        order: &Order,
-        then_send: bool,
+        waiter: &Waiter,
         dialled: Option<Box<Timings>>,
     ) {
-        self.places.insert(order.id, Place::Socket(socket));
         self.with_connection(now, socket, |open, io| {
-            io.reports.push_back((
-                order.id,
-                Report::Connected(Some(Link { connection: open.info.clone(), dialled })),
-            ));
-            open.state = State::Reserved(order.id);
-            if then_send {
-                open.send(order, io);
+            let link = Link { connection: open.info.clone(), dialled };
+            io.report(waiter.order.id, Report::Connected(Some(link)));
+            if waiter.then_send {
+                open.session.send(&waiter.order, io)
+            } else {
+                open.session.reserve(waiter.order.id, io)
             }
         });
     }
 
+    /// Makes a connection of a socket that has been dialled. It must be given an exchange at once.
+    pub(super) fn open_connection(
+        &mut self,
+        now: Time,
+        key: Key,
+        endpoint: Key,
+        info: Connection,
+        session: Box<dyn Session>,
+    ) {
+        let home = self.pool.endpoint(endpoint);
+        let is_shared = info.version == Version::HTTP_2;
+        let guests = (is_shared && home.may_coalesce()).then(Vec::new);
+        let (keep_alive, max_age) = (home.settings.keep_alive, home.settings.max_age);
+        if is_shared {
+            home.shared.push(key);
+        }
+        if guests.is_some() {
+            self.pool.offer(info.address, key);
+        }
+        let too_old_at = max_age.map_or(Time::NEVER, |age| now + age);
+        self.sockets[key].role = Role::Open(Open {
+            session,
+            endpoint,
+            guests,
+            info: info.into(),
+            keep_alive,
+            too_old_at,
+            idle_since: None,
+        });
+    }
+
+    /// RFC 9113 §9.1.1: finds another host's connection that can serve `host` too, since it leads to
+    /// one of its addresses and has a certificate for it. The endpoint uses it from now on.
+    pub(super) fn coalesce(
+        &mut self,
+        now: Time,
+        endpoint: Key,
+        host: &str,
+        addresses: impl Iterator<Item = SocketAddr>,
+    ) -> Option<Key> {
+        let guest = self.pool.get(endpoint);
+        let fits = |open: &Open| {
+            open.endpoint != endpoint
+                && open.session.has_room()
+                && open.guests.as_ref().is_some_and(|guests| !guests.contains(&endpoint))
+                && Arc::ptr_eq(&self.pool.get(open.endpoint).settings, &guest.settings)
+                && open.info.handshake.as_ref().is_some_and(|handshake| {
+                    handshake.covers(host)
+                        && guest.settings.check_pins(host, handshake, self.wall.at(now)).is_ok()
+                })
+        };
+        let offers = addresses
+            .filter(|_| guest.may_coalesce())
+            .flat_map(|address| self.pool.offers(address));
+        let key = offers.copied().find(|&key| self.open(key).is_some_and(fits))?;
+        if let Role::Open(Open { guests: Some(guests), .. }) = &mut self.sockets[key].role {
+            guests.push(endpoint);
+            self.pool.hold(endpoint).shared.push(key);
+        }
+        Some(key)
+    }
+
     /// Lets a connection act, then does what its new state calls for.
+    #[inline]
     pub(super) fn with_connection(
         &mut self,
         now: Time,
         key: Key,
         act: impl FnOnce(&mut Open, &mut Io<'_>),
     ) {
-        let Some(super::Socket { channel, role: Role::Open(open) }) = self.sockets.get_mut(key)
-        else {
+        let Some(Socket { channel, role: Role::Open(open) }) = self.sockets.get_mut(key) else {
             return;
         };
-        let (was_paused, was_idle) = (!open.wants_read(), matches!(open.state, State::Idle));
+        let (was_paused, placed) = (!open.session.wants_read(), self.places.len());
         let mut io = Io {
             now,
+            idle_since: open.idle_since,
             channel,
             reports: &mut self.reports,
+            places: &mut self.places,
+            socket: key,
             read_now: false,
-            finished: None,
-            blame_route: false,
+            has_last_word: false,
+            stream_limit: None,
+            lesson: None,
         };
         act(open, &mut io);
+        let Io { read_now, has_last_word, stream_limit, lesson, .. } = io;
 
-        if let Some(id) = io.finished {
-            self.places.remove(&id);
-        }
-        if io.blame_route {
-            self.routes.record_failure(now, open.info.address);
-        }
-        let endpoint = open.endpoint;
-        if matches!(open.state, State::Spent) {
-            return self.close_connection(key, endpoint, was_idle);
-        }
-        if io.read_now || (was_paused && open.wants_read()) {
-            self.actions.push_back(Action::Read(SocketId(key)));
-        }
-        if io.channel.ask_to_write() {
-            self.actions.push_back(Action::Write(SocketId(key)));
-        }
-        let is_freed = matches!(open.state, State::Freed);
+        let (status, endpoint, is_shared) =
+            (open.session.status(), open.endpoint, open.info.version == Version::HTTP_2);
+        let is_freed = status == Status::Idle && open.idle_since.is_none();
         if is_freed {
-            (open.state, open.last_used) = (State::Idle, Some(now));
+            open.idle_since = Some(now);
+        } else if status != Status::Idle && open.idle_since.take().is_some() {
+            self.pool.check_out(endpoint, key);
         }
-        self.socket_timers.set(key.index(), open.timer());
-        if is_freed && let Some(surplus) = self.pool.check_in(now, endpoint, key) {
-            self.evict(surplus);
+        if is_shared {
+            self.batch.is_crowded = status == Status::Busy || self.places.len() + 1 < placed;
+        }
+        if status != Status::Spent {
+            if read_now || (was_paused && open.session.wants_read()) {
+                self.actions.push_back(Action::Read(SocketId(key)));
+            }
+            if channel.ask_to_write() && !(is_shared && self.batch.take(now, key)) {
+                self.actions.push_back(Action::Write(SocketId(key)));
+            }
+            self.socket_timers.set(key.index(), open.timer());
+        }
+        if let Some(limit) = stream_limit {
+            self.pool.endpoint(endpoint).capacity = limit.max(1);
+        }
+        if let Some(lesson) = lesson {
+            self.learn(now, key, lesson);
+        }
+        if status == Status::Spent {
+            self.close_connection(key, has_last_word);
+        } else if is_freed && let Some(surplus) = self.pool.check_in(now, endpoint, key) {
+            self.retire(now, surplus);
         }
     }
 
-    pub(super) fn evict_idle(&mut self) {
-        self.pool.all_idle().into_iter().for_each(|socket| self.evict(socket));
+    pub(super) fn evict_idle(&mut self, now: Time) {
+        self.pool.all_idle().into_iter().for_each(|socket| self.retire(now, socket));
     }
 
-    fn evict(&mut self, key: Key) {
-        if let Role::Open(open) = &self.sockets[key].role {
-            self.close_connection(key, open.endpoint, true);
+    /// Closes a connection, now or when its exchanges have ended.
+    pub(super) fn retire(&mut self, now: Time, key: Key) {
+        self.with_connection(now, key, |open, _| open.session.retire());
+    }
+
+    fn learn(&mut self, now: Time, key: Key, lesson: Lesson) {
+        let Some(open) = self.open(key) else { return };
+        let (endpoint, address) = (open.endpoint, open.info.address);
+        match lesson {
+            Lesson::SickAddress => return self.routes.record_failure(now, address),
+            Lesson::Http1Required => {
+                self.routes.require_http1(now, &self.pool.get(endpoint).origin)
+            }
+            Lesson::Misdirected => {}
+        }
+        self.dismiss_guests(key);
+    }
+
+    fn dismiss_guests(&mut self, key: Key) {
+        if let Role::Open(open) = &mut self.sockets[key].role
+            && let Some(guests) = open.guests.take()
+        {
+            self.pool.withdraw(open.info.address, key);
+            guests.into_iter().for_each(|guest| self.pool.disconnect(guest, key));
         }
     }
 
-    fn close_connection(&mut self, key: Key, endpoint: Key, was_idle: bool) {
-        self.close_socket(key);
-        if was_idle {
-            self.pool.remove(endpoint, key);
+    fn close_connection(&mut self, key: Key, has_last_word: bool) {
+        self.dismiss_guests(key);
+        if let Role::Open(open) = std::mem::replace(&mut self.sockets[key].role, Role::Closing) {
+            self.pool.disconnect(open.endpoint, key);
         }
-        self.pool.leave(endpoint);
+        if has_last_word {
+            self.actions.push_back(Action::Write(SocketId(key)));
+        } else {
+            self.close_socket(key);
+        }
+    }
+
+    fn open(&self, key: Key) -> Option<&Open> {
+        match &self.sockets.get(key)?.role {
+            Role::Open(open) => Some(open),
+            _ => None,
+        }
     }
 }
 
 impl Open {
-    pub(super) fn new(endpoint: Key, info: Connection, settings: &WireSettings) -> Self {
-        Self {
-            endpoint,
-            info: info.into(),
-            keep_alive: settings.keep_alive,
-            last_used: None,
-            state: State::Idle,
+    pub(super) fn handle_timeout(&mut self, io: &mut Io<'_>) {
+        if self.expiry() <= io.now {
+            self.too_old_at = Time::NEVER;
+            self.session.retire();
+        }
+        if self.session.timer() <= io.now {
+            self.session.handle_timeout(io);
         }
     }
 
-    pub(super) fn wants_read(&self) -> bool {
-        !matches!(&self.state, State::Busy(exchange) if exchange.is_paused())
+    fn expiry(&self) -> Time {
+        self.too_old_at.min(self.idle_since.map_or(Time::NEVER, |since| since + self.keep_alive))
     }
 
     fn timer(&self) -> Time {
-        match (&self.state, self.last_used) {
-            (State::Idle, Some(since)) => since + self.keep_alive,
-            (State::Busy(exchange), _) => exchange.timer(),
-            _ => Time::NEVER,
-        }
-    }
-
-    pub(super) fn send(&mut self, order: &Order, io: &mut Io<'_>) {
-        // If the server has closed it, finding out before the first write keeps the request provably unsent.
-        let could_resend = || order.request.is_idempotent() && order.request.body().is_replayable();
-        io.read_now =
-            self.last_used.is_some_and(|since| since + TRUSTED_FOR < io.now || !could_resend());
-        self.state = State::Busy(Exchange::begin(order, io));
-    }
-
-    pub(super) fn send_body(&mut self, data: Bytes, last: bool, io: &mut Io<'_>) {
-        self.step(io, |exchange, io| Ok(exchange.send_body(data, last, io)));
-    }
-
-    pub(super) fn release(&mut self, bytes: usize) {
-        if let State::Busy(exchange) = &mut self.state {
-            exchange.release(bytes);
-        }
-    }
-
-    pub(super) fn cancel(&mut self, drain: bool, io: &mut Io<'_>) {
-        match &self.state {
-            State::Reserved(_) => self.state = State::Freed,
-            State::Busy(_) if drain => self.step(io, |exchange, io| Ok(exchange.drain(io))),
-            _ => self.state = State::Spent,
-        }
-    }
-
-    pub(super) fn handle_data(&mut self, data: Bytes, io: &mut Io<'_>) {
-        match &self.state {
-            _ if data.is_empty() => {}
-            // On a connection that was idle, what comes before the request has left is no answer to it.
-            State::Busy(exchange)
-                if self.last_used.is_none() || exchange.progress() > Progress::NotSent =>
-            {
-                self.step(io, |exchange, io| exchange.handle_data(data, io));
-            }
-            _ => self.fail(
-                Error::new(ErrorKind::ConnectionLost, "the server spoke before it was asked"),
-                io,
-            ),
-        }
-    }
-
-    pub(super) fn handle_written(
-        &mut self,
-        written: usize,
-        error: Option<io::Error>,
-        io: &mut Io<'_>,
-    ) {
-        match (&self.state, error) {
-            (State::Busy(_), error) => self
-                .step(io, |exchange, io| Ok(exchange.handle_written(written, error.is_some(), io))),
-            (_, Some(error)) => self.handle_ending(Ending::Broken(error), io),
-            _ => {}
-        }
-    }
-
-    pub(super) fn handle_ending(&mut self, ending: Ending, io: &mut Io<'_>) {
-        match &self.state {
-            State::Busy(_) => self.step(io, |exchange, io| exchange.handle_ending(ending, io)),
-            _ => self.fail(
-                ending.into_error(
-                    ErrorKind::ConnectionLost,
-                    "the connection ended before the request was sent",
-                ),
-                io,
-            ),
-        }
-    }
-
-    pub(super) fn handle_timeout(&mut self, io: &mut Io<'_>) {
-        match &self.state {
-            State::Busy(_) => self.step(io, |exchange, io| Ok(exchange.handle_timeout(io))),
-            _ => self.state = State::Spent,
-        }
-    }
-
-    fn step(
-        &mut self,
-        io: &mut Io<'_>,
-        act: impl FnOnce(&mut Exchange, &mut Io<'_>) -> Result<Outcome, Error>,
-    ) {
-        let State::Busy(exchange) = &mut self.state else { return };
-        match act(exchange, io) {
-            Ok(Outcome::Continues) => {}
-            Ok(Outcome::Ended { reusable }) => {
-                io.finished = Some(exchange.id());
-                self.state = if reusable { State::Freed } else { State::Spent };
-            }
-            Err(error) => self.fail(error, io),
-        }
-    }
-
-    /// Closes the connection, and fails the exchange that has it.
-    fn fail(&mut self, error: Error, io: &mut Io<'_>) {
-        let (id, progress) = match std::mem::replace(&mut self.state, State::Spent) {
-            State::Reserved(id) => (id, Progress::NotSent),
-            State::Busy(exchange) => (exchange.id(), exchange.progress()),
-            _ => return,
-        };
-        let is_stale = self.last_used.is_some() && error.kind() == ErrorKind::ConnectionLost;
-        let error = if is_stale { error.on_stale_connection() } else { error };
-        (io.finished, io.blame_route) = (Some(id), self.last_used.is_none());
-        io.reports.push_back((id, Report::Failed(error.reached(progress))));
+        self.expiry().min(self.session.timer())
     }
 }

@@ -1,38 +1,51 @@
 //! The native transport: connections, TLS and HTTP, still without a socket.
 //!
-//! An exchange takes an idle connection from the `pool`, or a `dial` makes one: DNS, a race between
-//! `routes`, then `tls`. Its `connection` then speaks `http1` through a `channel`.
+//! An exchange takes a `connection` from the `pool`, or a `dial` makes one along one of its `routes`:
+//! DNS, a race between addresses, a `proxy`'s tunnel, then `tls`. The connection's `session` speaks
+//! `http1` or `http2` through a `channel`.
 
+mod batch;
 mod channel;
 mod connection;
 mod dial;
+mod host;
 mod http1;
+mod http2;
 mod outbox;
 mod pool;
+pub(crate) mod proxy;
 mod routes;
+mod semantics;
+mod session;
 mod settings;
 mod tls;
+mod warm_up;
 
 use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 
+use batch::Batch;
 use bytes::Bytes;
-use channel::Channel;
+use channel::{Channel, Ending};
 use connection::Open;
-use dial::{Dial, Lookup};
+use dial::{Dial, Lookup, Waiter};
 use pool::Pool;
+pub use proxy::{NoProxy, Proxy, ProxySelector, proxies_from_environment};
 use routes::Routes;
 pub use rustls;
-pub use settings::WireSettings;
-pub use tls::TlsConfig;
+use session::{Io, Seat, Session};
+pub use settings::{Protocols, WireSettings};
+pub use tls::{Handshake, Identity, Pins, TlsConfig};
+pub use warm_up::warm_up;
 
 use crate::exchange::{Command, Report, Transport};
 use crate::portable::AnyValue;
 use crate::time::WallClock;
 use crate::util::{Arena, Key, Map, Timers, seeded_map};
-use crate::{AttemptId, Error, Time};
+use crate::{AttemptId, Time};
 
 /// The [`Transport`] that speaks HTTP over sockets which its host owns.
 ///
@@ -46,6 +59,7 @@ pub struct Wire {
     places: Map<AttemptId, Place>,
     pool: Pool,
     routes: Routes,
+    batch: Batch,
     wall: WallClock,
     actions: VecDeque<Action>,
     reports: Reports,
@@ -57,8 +71,11 @@ pub enum Action {
     /// Resolve `host`, with the `resolver` of the [`WireSettings`] if they have one, and call
     /// [`Wire::handle_resolved`].
     Resolve { lookup: LookupId, host: String, resolver: Option<Arc<AnyValue>> },
-    /// Open a TCP connection, then call [`Wire::handle_connected`] or [`Wire::handle_error`].
-    Connect { socket: SocketId, address: SocketAddr },
+    /// Open a TCP connection, from `local` if that is set, then call [`Wire::handle_connected`] or
+    /// [`Wire::handle_error`].
+    Connect { socket: SocketId, address: SocketAddr, local: Option<IpAddr> },
+    /// The same for a Unix socket.
+    ConnectUnix { socket: SocketId, path: Arc<Path> },
     /// Read now, whether or not the socket is known to be readable.
     Read(SocketId),
     /// Call [`Wire::transmit`]: now, and again when the socket becomes writable if
@@ -88,13 +105,16 @@ struct Socket {
 enum Role {
     Dialling(Key),
     Open(Open),
+    /// It is closed after one more write.
+    Closing,
 }
 
 /// Where an exchange is.
 #[derive(Clone, Copy)]
 enum Place {
     Dial(Key),
-    Socket(Key),
+    /// With its HTTP/2 stream, or 0.
+    Socket(Key, u32),
 }
 
 impl SocketId {
@@ -107,21 +127,19 @@ impl SocketId {
 impl Wire {
     /// A wire with no connections. `seed` keys its hash tables.
     pub fn new(seed: u64) -> Self {
-        let (sockets, socket_timers, dials, dial_timers, lookups, wall, actions, reports) =
-            Default::default();
-        let (places, pool, routes) = (seeded_map(seed), Pool::new(seed), Routes::new(seed));
         Self {
-            sockets,
-            socket_timers,
-            dials,
-            dial_timers,
-            lookups,
-            places,
-            pool,
-            routes,
-            wall,
-            actions,
-            reports,
+            sockets: Arena::default(),
+            socket_timers: Timers::default(),
+            dials: Arena::default(),
+            dial_timers: Timers::default(),
+            lookups: Arena::default(),
+            places: seeded_map(seed),
+            pool: Pool::new(seed),
+            routes: Routes::new(seed),
+            batch: Batch::default(),
+            wall: WallClock::default(),
+            actions: VecDeque::new(),
+            reports: VecDeque::new(),
         }
     }
 
@@ -140,7 +158,8 @@ impl Wire {
     pub fn wants_read(&self, SocketId(key): SocketId) -> bool {
         self.sockets.get(key).is_some_and(|socket| match &socket.role {
             Role::Dialling(_) => true,
-            Role::Open(open) => open.wants_read(),
+            Role::Open(open) => open.session.wants_read(),
+            Role::Closing => false,
         })
     }
 
@@ -174,13 +193,13 @@ impl Wire {
     /// Bytes were read. They are kept without a copy, so they should not be a sliver of a large buffer.
     pub fn handle_received(&mut self, now: Time, SocketId(key): SocketId, data: Bytes) {
         let Some(socket) = self.sockets.get_mut(key) else { return };
-        let (data, ending) = socket.channel.receive(data, self.wall.at(now));
-        if let Role::Dialling(dial) = socket.role
-            && !socket.channel.is_handshaking()
-        {
-            self.finish_dial(now, dial, key);
+        let (mut data, ending) = socket.channel.receive(data, self.wall.at(now));
+        if let Role::Dialling(dial) = socket.role {
+            self.continue_handshakes(now, dial, key, &mut data);
         }
-        self.with_connection(now, key, |open, io| open.handle_data(data, io));
+        if !data.is_empty() {
+            self.with_connection(now, key, |open, io| open.session.handle_data(data, io));
+        }
         match ending {
             Some(ending) => self.handle_ending(now, key, ending),
             None => self.ask_to_write(key),
@@ -196,13 +215,13 @@ impl Wire {
 
     /// Connecting or reading failed.
     pub fn handle_error(&mut self, now: Time, SocketId(key): SocketId, error: io::Error) {
-        self.handle_ending(now, key, channel::Ending::Broken(error));
+        self.handle_ending(now, key, Ending::Broken(error));
     }
 
     /// The process has no descriptor for an [`Action::Connect`]. The idle connections give up theirs,
     /// so that a retry may succeed.
     pub fn handle_out_of_sockets(&mut self, now: Time, socket: SocketId, error: io::Error) {
-        self.evict_idle();
+        self.evict_idle(now);
         self.handle_error(now, socket, error);
     }
 
@@ -214,23 +233,23 @@ impl Wire {
             self.actions.push_back(Action::Shutdown(SocketId(key)));
         }
         match (outcome, &socket.role) {
+            (_, Role::Closing) => self.close_socket(key),
             ((0, None), _) | ((_, None), Role::Dialling(_)) => {}
             ((_, Some(error)), Role::Dialling(_)) => self.handle_error(now, SocketId(key), error),
             ((written, error), Role::Open(_)) => {
                 // What the peer said before it stopped listening may be the answer: a 413, say.
                 self.actions.extend(error.is_some().then_some(Action::Read(SocketId(key))));
-                self.with_connection(now, key, |open, io| open.handle_written(written, error, io));
+                self.with_connection(now, key, |open, io| {
+                    open.session.handle_written(written, error, io)
+                });
             }
         }
     }
 
-    fn handle_ending(&mut self, now: Time, key: Key, ending: channel::Ending) {
+    fn handle_ending(&mut self, now: Time, key: Key, ending: Ending) {
         match self.sockets.get(key).map(|socket| &socket.role) {
-            Some(&Role::Dialling(dial)) => self.lose_route(now, dial, key, ending),
-            Some(Role::Open(_)) => {
-                self.with_connection(now, key, |open, io| open.handle_ending(ending, io))
-            }
-            None => {}
+            Some(&Role::Dialling(dial)) => self.handle_dial_ending(now, dial, key, &ending),
+            _ => self.with_connection(now, key, |open, io| open.session.handle_ending(ending, io)),
         }
     }
 
@@ -240,26 +259,23 @@ impl Wire {
         }
     }
 
-    fn close_socket(&mut self, key: Key) -> Option<Socket> {
-        let socket = self.sockets.remove(key)?;
-        self.socket_timers.set(key.index(), Time::NEVER);
-        self.actions.push_back(Action::Close(SocketId(key)));
-        Some(socket)
-    }
-
-    fn fail(&mut self, id: AttemptId, error: Error) {
-        self.places.remove(&id);
-        self.reports.push_back((id, Report::Failed(error)));
+    fn close_socket(&mut self, key: Key) {
+        if self.sockets.remove(key).is_some() {
+            self.socket_timers.set(key.index(), Time::NEVER);
+            self.actions.push_back(Action::Close(SocketId(key)));
+        }
     }
 
     fn with_exchange(
         &mut self,
         now: Time,
-        id: AttemptId,
-        act: impl FnOnce(&mut Open, &mut connection::Io<'_>),
+        attempt: AttemptId,
+        act: impl FnOnce(&mut dyn Session, Seat, &mut Io<'_>),
     ) {
-        if let Some(&Place::Socket(key)) = self.places.get(&id) {
-            self.with_connection(now, key, act);
+        if let Some(&Place::Socket(key, stream)) = self.places.get(&attempt) {
+            self.with_connection(now, key, |open, io| {
+                act(&mut *open.session, Seat { attempt, stream }, io)
+            });
         }
     }
 }
@@ -267,27 +283,28 @@ impl Wire {
 impl Transport for Wire {
     fn handle_command(&mut self, now: Time, command: Command) {
         match command {
-            Command::Reserve(order) => self.find_connection(now, order, false),
+            Command::Reserve(order) => {
+                self.find_connection(now, Waiter { order, then_send: false, since: now })
+            }
             Command::Send(order) if order.config.network_interceptors.is_empty() => {
-                self.find_connection(now, order, true)
+                self.find_connection(now, Waiter { order, then_send: true, since: now })
             }
             Command::Send(order) => {
-                self.with_exchange(now, order.id, |open, io| open.send(&order, io))
+                self.with_exchange(now, order.id, |session, _, io| session.send(&order, io))
             }
-            Command::Body { id, data, last } => {
-                self.with_exchange(now, id, |open, io| open.send_body(data, last, io))
-            }
+            Command::Body { id, data, last } => self.with_exchange(now, id, |session, seat, io| {
+                session.send_body(seat, data, last, io)
+            }),
             Command::Release { id, bytes } => {
-                self.with_exchange(now, id, |open, _| open.release(bytes))
+                self.with_exchange(now, id, |session, seat, io| session.release(seat, bytes, io))
             }
-            Command::Cancel { id, drain } => match self.places.remove(&id) {
-                Some(Place::Dial(dial)) => self.drop_dial(dial),
-                Some(Place::Socket(key)) => {
-                    self.with_connection(now, key, |open, io| open.cancel(drain, io))
+            Command::Cancel { id, drain } => {
+                self.with_exchange(now, id, |session, seat, io| session.cancel(seat, drain, io));
+                if let Some(Place::Dial(dial)) = self.places.remove(&id) {
+                    self.leave_dial(dial, id);
                 }
-                None => {}
-            },
-            Command::EvictIdle => self.evict_idle(),
+            }
+            Command::EvictIdle => self.evict_idle(now),
             Command::WallTime(since_epoch) => self.wall = WallClock { read_at: now, since_epoch },
         }
     }
@@ -297,17 +314,33 @@ impl Transport for Wire {
     }
 
     fn poll_timeout(&self) -> Option<Time> {
-        self.socket_timers.next().min(self.dial_timers.next()).finite()
+        self.socket_timers.next().min(self.dial_timers.next()).min(self.batch.timer()).finite()
     }
 
     fn handle_timeout(&mut self, now: Time) {
+        if self.batch.timer() <= now {
+            self.close_batch();
+        }
         while let Some(index) = self.dial_timers.pop_due(now) {
             self.advance_dial(now, self.dials.key_at(index));
         }
         while let Some(index) = self.socket_timers.pop_due(now) {
-            self.with_connection(now, self.sockets.key_at(index), |open, io| {
-                open.handle_timeout(io)
-            });
+            self.with_connection(now, self.sockets.key_at(index), Open::handle_timeout);
         }
+    }
+
+    fn open_batch(&mut self, now: Time) -> bool {
+        self.batch.open(now)
+    }
+
+    fn close_batch(&mut self) {
+        let sockets = self.batch.close().filter(|&key| self.sockets.get(key).is_some());
+        self.actions.extend(sockets.map(|key| Action::Write(SocketId(key))));
+    }
+
+    fn handle_network_change(&mut self, now: Time) {
+        self.routes.forget_failures();
+        let sockets: Vec<Key> = self.sockets.iter().map(|(key, _)| key).collect();
+        sockets.into_iter().for_each(|key| self.retire(now, key));
     }
 }

@@ -11,6 +11,8 @@ const SMALL: usize = 8 << 10;
 #[derive(Default)]
 pub(super) struct Outbox {
     queue: VecDeque<Bytes>,
+    /// How many bytes `queue` holds.
+    queued: usize,
     /// Comes after `queue`.
     tail: Vec<u8>,
 }
@@ -25,10 +27,15 @@ impl Outbox {
         if data.len() <= SMALL {
             return self.tail.extend_from_slice(&data);
         }
+        self.queued += self.tail.len() + data.len();
         if !self.tail.is_empty() {
             self.queue.push_back(std::mem::take(&mut self.tail).into());
         }
         self.queue.push_back(data);
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.queued + self.tail.len()
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -54,6 +61,7 @@ impl Outbox {
     }
 
     fn advance(&mut self, mut count: usize) {
+        self.queued = self.queued.saturating_sub(count);
         while let Some(piece) = self.queue.front_mut() {
             if count < piece.len() {
                 return piece.advance(count);

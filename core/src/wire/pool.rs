@@ -1,30 +1,52 @@
-//! Keeps idle connections by endpoint, hands out the most recently used, and says which to evict.
+//! Keeps connections by endpoint, says which could take a call, and which idle one to evict.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::WireSettings;
-use crate::Time;
+use super::http2::USUAL_STREAM_LIMIT;
+use super::routes::Route;
 use crate::util::{Arena, Key, Map, seeded_map};
+use crate::{Time, Url};
 
 pub(super) struct Pool {
     endpoints: Arena<Endpoint>,
     by_origin: Map<Box<str>, Vec<Key>>,
+    /// The connections that other hosts at the same address may use.
+    by_address: Map<SocketAddr, Vec<Key>>,
     idle_count: usize,
     /// The default limit on idle connections.
     capacity: usize,
 }
 
-/// An origin as reached under one set of settings. Its connections can stand in for each other.
+/// An origin as reached by one route under one set of settings. Its connections can stand in for
+/// each other.
 pub(super) struct Endpoint {
-    origin: Box<str>,
+    pub(super) origin: Box<str>,
     pub(super) settings: Arc<WireSettings>,
+    pub(super) route: Route,
     /// Sockets and since when they are idle, oldest first.
     idle: VecDeque<(Time, Key)>,
+    /// Its HTTP/2 connections, busy or idle, oldest first.
+    pub(super) shared: Vec<Key>,
+    /// How many calls a new connection is expected to take at once, and so may wait for one dial.
+    pub(super) capacity: usize,
     /// Its dials and connections. It is forgotten with the last.
     users: usize,
-    /// The lookup that a new dial joins.
+    /// The dial that a new call joins, and the lookup that a new dial joins.
+    pub(super) dial: Option<Key>,
     pub(super) lookup: Option<Key>,
+}
+
+impl Endpoint {
+    /// Whether it may share connections with other hosts. Only names that we resolve and verify do.
+    pub(super) fn may_coalesce(&self) -> bool {
+        self.origin.starts_with("https")
+            && self.route == Route::default()
+            && self.settings.custom_tls.is_none()
+            && self.settings.unix_socket.is_none()
+    }
 }
 
 impl Pool {
@@ -32,6 +54,7 @@ impl Pool {
         Self {
             endpoints: Arena::default(),
             by_origin: seeded_map(seed),
+            by_address: seeded_map(seed),
             idle_count: 0,
             capacity: 512,
         }
@@ -50,56 +73,93 @@ impl Pool {
         self.idle_count
     }
 
+    pub(super) fn get(&self, key: Key) -> &Endpoint {
+        &self.endpoints[key]
+    }
+
     pub(super) fn endpoint(&mut self, key: Key) -> &mut Endpoint {
         &mut self.endpoints[key]
     }
 
-    pub(super) fn find(&self, origin: &str, settings: &Arc<WireSettings>) -> Option<Key> {
-        self.by_origin
-            .get(origin)?
-            .iter()
-            .copied()
-            .find(|&key| Arc::ptr_eq(&self.endpoints[key].settings, settings))
+    pub(super) fn find(
+        &self,
+        origin: &str,
+        settings: &Arc<WireSettings>,
+        route: &Route,
+    ) -> Option<Key> {
+        let fits = |endpoint: &Endpoint| {
+            Arc::ptr_eq(&endpoint.settings, settings) && endpoint.route == *route
+        };
+        self.by_origin.get(origin)?.iter().copied().find(|&key| fits(&self.endpoints[key]))
     }
 
-    /// Counts a new dial among the users of its endpoint.
-    pub(super) fn join(&mut self, origin: &str, settings: &Arc<WireSettings>) -> Key {
-        let key = self.find(origin, settings).unwrap_or_else(|| {
-            let (idle, settings) = (VecDeque::new(), settings.clone());
+    /// The endpoint, made if need be. A new one must be [held](Self::hold).
+    pub(super) fn find_or_add(
+        &mut self,
+        url: &Url,
+        settings: &Arc<WireSettings>,
+        route: Route,
+    ) -> Key {
+        self.find(url.origin(), settings, &route).unwrap_or_else(|| {
+            let may_share =
+                !route.http1_only && (url.is_secure() || settings.has_prior_knowledge());
             let key = self.endpoints.insert(Endpoint {
-                origin: origin.into(),
-                settings,
-                idle,
+                origin: url.origin().into(),
+                settings: settings.clone(),
+                route,
+                idle: VecDeque::new(),
+                shared: Vec::new(),
+                capacity: if may_share { USUAL_STREAM_LIMIT } else { 1 },
                 users: 0,
+                dial: None,
                 lookup: None,
             });
-            self.by_origin.entry(origin.into()).or_default().push(key);
+            self.by_origin.entry(url.origin().into()).or_default().push(key);
             key
-        });
-        self.endpoints[key].users += 1;
-        key
+        })
+    }
+
+    /// Counts a new dial or connection among the users of an endpoint.
+    pub(super) fn hold(&mut self, key: Key) -> &mut Endpoint {
+        let endpoint = &mut self.endpoints[key];
+        endpoint.users += 1;
+        endpoint
     }
 
     pub(super) fn leave(&mut self, key: Key) {
         self.endpoints[key].users -= 1;
         if self.endpoints[key].users == 0
             && let Some(endpoint) = self.endpoints.remove(key)
-            && let Some(siblings) = self.by_origin.get_mut(&endpoint.origin)
         {
-            siblings.retain(|&sibling| sibling != key);
-            if siblings.is_empty() {
-                self.by_origin.remove(&endpoint.origin);
-            }
+            unlist(&mut self.by_origin, endpoint.origin, key);
         }
     }
 
-    pub(super) fn check_out(&mut self, endpoint: Key) -> Option<Key> {
-        let (_, socket) = self.endpoints[endpoint].idle.pop_back()?;
-        self.idle_count -= 1;
-        Some(socket)
+    /// The endpoint no longer uses this connection, which is not idle.
+    pub(super) fn disconnect(&mut self, endpoint: Key, socket: Key) {
+        self.endpoints[endpoint].shared.retain(|&other| other != socket);
+        self.leave(endpoint);
     }
 
-    /// Keeps a connection. Returns the one to close, if that makes one too many.
+    /// The connections that might take a call, best first: HTTP/2, then the one used last.
+    pub(super) fn candidates(&self, endpoint: Key) -> impl Iterator<Item = Key> {
+        let Endpoint { shared, idle, .. } = &self.endpoints[endpoint];
+        shared.iter().copied().chain(idle.iter().rev().map(|&(_, socket)| socket))
+    }
+
+    pub(super) fn offer(&mut self, address: SocketAddr, socket: Key) {
+        self.by_address.entry(address).or_default().push(socket);
+    }
+
+    pub(super) fn withdraw(&mut self, address: SocketAddr, socket: Key) {
+        unlist(&mut self.by_address, address, socket);
+    }
+
+    pub(super) fn offers(&self, address: SocketAddr) -> &[Key] {
+        self.by_address.get(&address).map_or(&[], Vec::as_slice)
+    }
+
+    /// Counts a connection as idle. Returns the one to close, if that makes one too many.
     pub(super) fn check_in(&mut self, now: Time, endpoint: Key, socket: Key) -> Option<Key> {
         let endpoint = &mut self.endpoints[endpoint];
         endpoint.idle.push_back((now, socket));
@@ -114,13 +174,15 @@ impl Pool {
             .map(|&(_, socket)| socket)
     }
 
-    /// Forgets an idle connection that is being closed.
-    pub(super) fn remove(&mut self, endpoint: Key, socket: Key) {
+    /// A connection is no longer idle. Most are taken from the back; those that expire, from the front.
+    pub(super) fn check_out(&mut self, endpoint: Key, socket: Key) {
         let idle = &mut self.endpoints[endpoint].idle;
-        if let Some(position) = idle.iter().position(|&(_, other)| other == socket) {
+        if idle.pop_back_if(|&mut (_, last)| last == socket).is_none()
+            && let Some(position) = idle.iter().position(|&(_, other)| other == socket)
+        {
             idle.remove(position);
-            self.idle_count -= 1;
         }
+        self.idle_count -= 1;
     }
 
     pub(super) fn all_idle(&self) -> Vec<Key> {
@@ -129,5 +191,14 @@ impl Pool {
             .flat_map(|(_, endpoint)| &endpoint.idle)
             .map(|&(_, socket)| socket)
             .collect()
+    }
+}
+
+fn unlist<K: Eq + std::hash::Hash>(lists: &mut Map<K, Vec<Key>>, name: K, key: Key) {
+    if let Some(list) = lists.get_mut(&name) {
+        list.retain(|&other| other != key);
+        if list.is_empty() {
+            lists.remove(&name);
+        }
     }
 }

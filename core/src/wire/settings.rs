@@ -1,11 +1,13 @@
 //! How connections are made and kept.
 
+use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 
-use super::TlsConfig;
+use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, host};
 use crate::portable::AnyValue;
 use crate::{Error, ErrorKind};
 
@@ -13,30 +15,96 @@ use crate::{Error, ErrorKind};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct WireSettings {
-    /// What https needs, or why it could not be made.
+    /// The HTTP versions to speak.
+    pub protocols: Protocols,
+    /// How long an HTTP/2 connection may be silent before it is pinged, and then before it is failed.
+    pub ping_interval: Option<Duration>,
+    /// The most bytes in an exchange's heads, interim ones included, and trailers. 256 KiB by default.
+    pub max_head_size: usize,
+
+    /// What https needs, or why it could not be made. The host makes it from the next four.
     pub tls: Option<Result<TlsConfig, Error>>,
-    /// Roots for the host to trust beside the system's, when it makes `tls`.
+    /// Whether the system's roots are trusted.
+    pub system_roots: bool,
+    /// Roots to trust beside those.
     pub extra_roots: Vec<CertificateDer<'static>>,
+    /// The client certificate.
+    pub identity: Option<Identity>,
+    /// The user's own configuration, in place of the last three.
+    pub custom_tls: Option<TlsConfig>,
+    /// The keys that hosts must have.
+    pub pins: Pins,
+
+    /// Whether the host has yet to set `proxies` from its environment.
+    pub proxies_from_environment: bool,
+    /// Chooses the proxies for each request.
+    pub proxies: Option<Arc<dyn ProxySelector>>,
+    /// The hosts that are reached directly, whatever `proxies` would say.
+    pub no_proxy: NoProxy,
+    /// Answers 407s. It is the host's own value, and comes back in
+    /// [`Task::Authenticate`](crate::pipeline::Task::Authenticate).
+    pub proxy_authenticator: Option<Arc<AnyValue>>,
+
     /// The host's own value, which comes back in [`Action::Resolve`](super::Action::Resolve).
     pub resolver: Option<Arc<AnyValue>>,
+    overrides: Vec<Override>,
+    /// The address that connections are made from.
+    pub local_address: Option<IpAddr>,
+    /// The socket that every connection goes to, in place of the URL's host and of any proxy.
+    pub unix_socket: Option<Arc<Path>>,
+
     /// How long an idle connection is kept. 5 minutes by default.
     pub keep_alive: Duration,
+    /// The age at which a connection is given no more calls.
+    pub max_age: Option<Duration>,
     /// How many idle connections are kept. By default half of the process's descriptors, up to
     /// 4,096, and never fewer than have been busy at once.
     pub max_idle: Option<usize>,
-    /// The most bytes in an exchange's heads, interim ones included, and trailers. 256 KiB by default.
-    pub max_head_size: usize,
+}
+
+/// The HTTP versions that a client speaks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocols {
+    /// HTTP/2 where TLS negotiates it, and HTTP/1.1 elsewhere.
+    #[default]
+    Negotiated,
+    /// HTTP/1.1 alone.
+    Http1Only,
+    /// As `Negotiated`, but HTTP/2 for `http` URLs.
+    Http2PriorKnowledge,
+}
+
+#[derive(Clone)]
+struct Override {
+    host: String,
+    port: Option<u16>,
+    addresses: Vec<IpAddr>,
 }
 
 impl Default for WireSettings {
     fn default() -> Self {
         Self {
-            tls: None,
-            extra_roots: Vec::new(),
-            resolver: None,
-            keep_alive: Duration::from_secs(300),
-            max_idle: None,
+            protocols: Protocols::default(),
+            ping_interval: None,
             max_head_size: 256 << 10,
+            tls: None,
+            system_roots: true,
+            extra_roots: Vec::new(),
+            identity: None,
+            custom_tls: None,
+            pins: Pins::default(),
+            proxies_from_environment: true,
+            proxies: None,
+            no_proxy: NoProxy::default(),
+            proxy_authenticator: None,
+            resolver: None,
+            overrides: Vec::new(),
+            local_address: None,
+            unix_socket: None,
+            keep_alive: Duration::from_secs(300),
+            max_age: None,
+            max_idle: None,
         }
     }
 }
@@ -47,8 +115,54 @@ impl WireSettings {
         Self { tls: Some(Ok(tls)), ..Self::default() }
     }
 
+    /// Gives `host` or `host:port` these addresses, with no lookup. A later override wins.
+    pub fn add_override(&mut self, name: &str, addresses: Vec<IpAddr>) -> Result<(), Error> {
+        let invalid =
+            |why| Error::new(ErrorKind::InvalidSetting, format!("the override for {name:?} {why}"));
+        let (host, port) =
+            host::with_port(name).ok_or_else(|| invalid("does not name a host or host:port"))?;
+        if addresses.is_empty() {
+            return Err(invalid("has no address"));
+        }
+        self.overrides.push(Override { host, port, addresses });
+        Ok(())
+    }
+
+    /// What tells this client from others to a server, apart from its headers: its client certificate
+    /// and its Unix socket. Empty if it has neither.
+    pub fn identity_key(&self) -> Vec<u8> {
+        let certificate = self.tls().ok().and_then(TlsConfig::client_certificate);
+        let socket = self.unix_socket.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
+        [certificate.as_deref().unwrap_or_default(), socket.unwrap_or_default()].concat()
+    }
+
+    pub(super) fn override_for(&self, host: &str, port: u16) -> Option<&[IpAddr]> {
+        let fits = |entry: &&Override| {
+            host::labels_below(host, &entry.host) == Some(0)
+                && entry.port.is_none_or(|only| only == port)
+        };
+        Some(&self.overrides.iter().rfind(fits)?.addresses)
+    }
+
+    pub(super) fn has_prior_knowledge(&self) -> bool {
+        self.protocols == Protocols::Http2PriorKnowledge
+    }
+
+    pub(super) fn uses_proxies(&self) -> bool {
+        self.proxies.is_some() && self.unix_socket.is_none()
+    }
+
     pub(super) fn tls(&self) -> Result<&TlsConfig, Error> {
         let missing = || Error::new(ErrorKind::Tls, "https needs a TlsConfig in the wire settings");
         self.tls.as_ref().ok_or_else(missing)?.as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn check_pins(
+        &self,
+        host: &str,
+        handshake: &Handshake,
+        wall_time: Duration,
+    ) -> Result<(), Error> {
+        self.pins.check(host, handshake, self.tls()?, wall_time)
     }
 }

@@ -153,7 +153,8 @@ impl Network {
                 let delay = self.names.get(&host).map_or(Duration::ZERO, |(delay, _)| *delay);
                 self.schedule(now + delay, Happening::Resolved(lookup, host));
             }
-            Action::Connect { socket, address } => self.connect(now, socket, address),
+            Action::Connect { socket, address, .. } => self.connect(now, socket, address),
+            Action::ConnectUnix { .. } => panic!("no Unix socket is simulated"),
             Action::Read(socket) => self.read(now, self.numbers[&socket], wire),
             Action::Write(socket) => self.write(now, self.numbers[&socket], wire),
             Action::Shutdown(_) => {}

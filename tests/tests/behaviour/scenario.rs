@@ -7,15 +7,17 @@ use okwire_testkit::{PATIENCE, Protocol, Transport};
 
 pub const HTTP1: Transport = Transport { protocol: Protocol::Http1, tls: false };
 pub const HTTP1_TLS: Transport = Transport { protocol: Protocol::Http1, tls: true };
+pub const HTTP2: Transport = Transport { protocol: Protocol::Http2, tls: false };
+pub const HTTP2_TLS: Transport = Transport { protocol: Protocol::Http2, tls: true };
 
 /// A scenario that holds in every protocol, with and without TLS.
 macro_rules! everywhere {
-    ($($scenario:tt)*) => { over!([http1: HTTP1, http1_tls: HTTP1_TLS] $($scenario)*); };
+    ($($scenario:tt)*) => { over!([http1: HTTP1, http1_tls: HTTP1_TLS, http2: HTTP2, http2_tls: HTTP2_TLS] $($scenario)*); };
 }
 
 /// A scenario about TLS, in every protocol.
 macro_rules! over_tls {
-    ($($scenario:tt)*) => { over!([http1_tls: HTTP1_TLS] $($scenario)*); };
+    ($($scenario:tt)*) => { over!([http1_tls: HTTP1_TLS, http2_tls: HTTP2_TLS] $($scenario)*); };
 }
 
 /// A scenario that only HTTP/1 has, with and without TLS.

@@ -191,7 +191,7 @@ impl<M: Mode> Builder<M> {
             hub.with(|state, _| state.engine.set_limits(limits))?;
         }
         #[cfg(feature = "wire")]
-        wire::prepare_tls(&mut self.settings, hub.platform())?;
+        wire::prepare(&mut self.settings, hub.platform())?;
         Ok(Client::new(hub, Config::new(self.settings)))
     }
 

@@ -59,6 +59,18 @@ pub trait Platform: MaybeSend + MaybeSync + 'static {
     /// cannot block returns at once.
     fn block_on(&self, _hub: &Arc<Hub>, _poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) {}
 
+    /// A variable of the process's environment.
+    #[cfg(feature = "wire")]
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// The system's roots, so that a pin can name one.
+    #[cfg(feature = "wire")]
+    fn system_roots(&self) -> Vec<okwire_core::wire::rustls::pki_types::CertificateDer<'static>> {
+        Vec::new()
+    }
+
     /// A verifier that trusts the system's roots and these.
     #[cfg(feature = "wire")]
     fn verifier(

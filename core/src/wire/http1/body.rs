@@ -4,6 +4,7 @@ use bytes::{Buf, Bytes};
 use http::HeaderMap;
 
 use super::head;
+use crate::wire::semantics;
 use crate::{Error, ErrorKind, PeerError};
 
 /// The longest line that states a chunk's size, with its extensions.
@@ -124,7 +125,7 @@ impl BodyDecoder {
             return Ok(Some(HeaderMap::new()));
         }
         let (length, _) = line_length(input, self.trailer_budget.max(2) - self.text.len())
-            .ok_or_else(head::too_large)?;
+            .ok_or_else(semantics::too_large)?;
         self.text.extend_from_slice(&input.split_to(length));
         if !matches!(
             self.text[..],

@@ -4,6 +4,7 @@
 //! lines, space before a colon, lines that are no header. It refuses a length that is in doubt.
 
 use std::mem::MaybeUninit;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http::header::CONTENT_LENGTH;
@@ -12,29 +13,32 @@ use http::{StatusCode, Version};
 use super::body::Framing;
 use crate::message::fields::{Fields, Span};
 use crate::message::headers;
+use crate::wire::semantics::{Length, malformed, too_large};
 use crate::{Error, ErrorKind, PeerError, Response};
 
 /// A head with more fields than this needs an allocation to be parsed.
 const USUAL_FIELDS: usize = 64;
 
-pub(super) struct HeadDecoder {
+pub(crate) struct HeadDecoder {
     /// The start of a head whose end has not come.
     partial: Vec<u8>,
     /// How many more bytes of heads and trailers the exchange may have.
     budget: usize,
 }
 
-pub(super) struct Head {
-    pub(super) response: Response,
+pub(crate) struct Head {
+    pub(crate) response: Response,
     pub(super) keep_alive: bool,
+    /// The `timeout` of its `Keep-Alive`.
+    pub(super) idle_limit: Option<Duration>,
     declared: Declared,
 }
 
 /// What the fields say about the body and the connection.
 #[derive(Default)]
 struct Declared {
-    length: Option<u64>,
-    length_in_doubt: bool,
+    length: Length,
+    idle_limit: Option<Duration>,
     chunked: bool,
     other_coding: bool,
     close: bool,
@@ -42,7 +46,7 @@ struct Declared {
 }
 
 impl HeadDecoder {
-    pub(super) fn new(budget: usize) -> Self {
+    pub(crate) fn new(budget: usize) -> Self {
         Self { partial: Vec::new(), budget }
     }
 
@@ -55,7 +59,7 @@ impl HeadDecoder {
     }
 
     /// Takes one head off the front of `input`, or all of `input` if it does not finish one.
-    pub(super) fn decode(&mut self, input: &mut Bytes) -> Result<Option<Head>, Error> {
+    pub(crate) fn decode(&mut self, input: &mut Bytes) -> Result<Option<Head>, Error> {
         if self.partial.is_empty() {
             // Some servers end a body with a line break that its length does not count.
             let blank = input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
@@ -99,23 +103,24 @@ impl HeadDecoder {
 impl Head {
     /// RFC 9112 §6.3. A head that hints at two framings is the last that its connection carries.
     pub(super) fn framing(&mut self, is_head_request: bool) -> Result<Framing, Error> {
-        let Declared { length, length_in_doubt, chunked, other_coding, .. } = self.declared;
-        let ambiguous = |why| Err(Error::new(ErrorKind::Peer(PeerError::AmbiguousLength), why));
+        let Declared { length, chunked, other_coding, .. } = self.declared;
         if is_head_request || self.response.status() == StatusCode::NOT_MODIFIED {
             Ok(Framing::Length(0))
         } else if self.response.status() == StatusCode::NO_CONTENT {
-            self.keep_alive &= !chunked && length.unwrap_or(0) == 0;
+            self.keep_alive &= !chunked && matches!(length, Length::Unstated | Length::Stated(0));
             Ok(Framing::Length(0))
         } else if other_coding {
-            ambiguous("the response has a Transfer-Encoding other than chunked")
+            Err(Error::new(
+                ErrorKind::Peer(PeerError::AmbiguousLength),
+                "the response has a Transfer-Encoding other than chunked",
+            ))
         } else if chunked {
-            let had_length = (length.is_some() || length_in_doubt)
+            let had_length = length != Length::Unstated
                 && self.response.headers_mut().remove(CONTENT_LENGTH).is_some();
             self.keep_alive &= !had_length && self.response.version() == Version::HTTP_11;
             Ok(Framing::Chunked)
-        } else if length_in_doubt {
-            ambiguous("the response's Content-Length is not one number")
         } else {
+            let length = length.get()?;
             self.keep_alive &= length.is_some();
             Ok(length.map_or(Framing::UntilClose, Framing::Length))
         }
@@ -125,12 +130,7 @@ impl Head {
 impl Declared {
     fn note(&mut self, name: &str, value: &[u8]) {
         if name.eq_ignore_ascii_case("content-length") {
-            self.length_in_doubt |= headers::items(value).next().is_none();
-            for length in headers::items(value).map(headers::number) {
-                self.length_in_doubt |= length
-                    .is_none_or(|new| new == u64::MAX || self.length.is_some_and(|old| old != new));
-                self.length = length;
-            }
+            self.length.note(value);
         } else if name.eq_ignore_ascii_case("transfer-encoding") {
             // A proxy may repeat `chunked` without chunking twice, and curl and browsers allow for it.
             for coding in headers::items(value) {
@@ -138,6 +138,13 @@ impl Declared {
                 self.chunked |= is_chunked;
                 self.other_coding |= !is_chunked && !coding.eq_ignore_ascii_case(b"identity");
             }
+        } else if name.eq_ignore_ascii_case("keep-alive") {
+            let timeout = headers::items(value).find_map(|item| {
+                let (key, seconds) = item.split_at(item.iter().position(|&byte| byte == b'=')?);
+                headers::number(seconds[1..].trim_ascii())
+                    .filter(|_| key.trim_ascii().eq_ignore_ascii_case(b"timeout"))
+            });
+            self.idle_limit = timeout.map(Duration::from_secs);
         } else if name.eq_ignore_ascii_case("connection") {
             for option in headers::items(value) {
                 self.close |= option.eq_ignore_ascii_case(b"close");
@@ -193,7 +200,7 @@ fn parse_into<'a>(
     parsed.headers.iter().for_each(|field| declared.note(field.name, field.value));
     let response = Response::with_fields(status, version, locate(owner, parsed.headers)?);
     let keep_alive = !declared.close && (version == Version::HTTP_11 || declared.keep_alive);
-    Ok(Some((Head { response, keep_alive, declared }, length)))
+    Ok(Some((Head { response, keep_alive, idle_limit: declared.idle_limit, declared }, length)))
 }
 
 /// Records where in `owner` the fields are.
@@ -216,18 +223,4 @@ fn blank_line_end(text: &[u8]) -> Option<usize> {
     (1..text.len())
         .find(|&at| matches!(text[..=at], [.., b'\n', b'\n'] | [.., b'\n', b'\r', b'\n']))
         .map(|at| at + 1)
-}
-
-fn malformed(why: &str) -> Error {
-    Error::new(
-        ErrorKind::Peer(PeerError::MalformedHead),
-        format!("the response head cannot be read: {why}"),
-    )
-}
-
-pub(super) fn too_large() -> Error {
-    Error::new(
-        ErrorKind::Peer(PeerError::HeadTooLarge),
-        "the response's headers are too many or too long: see max_head_size",
-    )
 }

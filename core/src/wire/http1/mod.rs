@@ -1,352 +1,188 @@
-//! One HTTP/1.1 exchange (RFC 9112). The request and the response go on side by side, so a reply
-//! that comes during an upload is seen.
-//!
-//! ```text
-//! sending:    [AwaitingContinue] → [Body] → Done | Abandoned
-//! receiving:  Head (any number of 1xx) → Body → Done
-//! ```
-//!
-//! A `101` that was asked for starts both bodies afresh, unframed. The server's close ends them.
+//! An HTTP/1.1 connection (RFC 9112): one `exchange` after another.
 
 mod body;
 mod encode;
+mod exchange;
 mod head;
 
+use std::io;
 use std::time::Duration;
 
-use body::{BodyDecoder, Decoded, Framing};
 use bytes::Bytes;
-use head::{Head, HeadDecoder};
-use http::{HeaderMap, Method, StatusCode};
+pub(super) use encode::field;
+use exchange::{Exchange, Outcome};
+pub(super) use head::HeadDecoder;
 
+use super::Proxy;
 use super::channel::Ending;
-use super::connection::Io;
-use crate::exchange::{BODY_BUFFER, Order, Report};
-use crate::{AttemptId, Error, ErrorKind, PeerError, Progress, Response, Time};
+use super::session::{Io, Lesson, Seat, Session, Status};
+use crate::exchange::Order;
+use crate::{AttemptId, Error, ErrorKind, Progress, Time};
 
-/// How long `Expect: 100-continue` waits before the body is sent anyway (RFC 9110 §10.1.1).
-const CONTINUE_GRACE: Duration = Duration::from_secs(1);
-/// How long and how much of an unwanted body is read away to save its connection.
-const DRAIN_TIME: Duration = Duration::from_millis(100);
-const DRAIN_BYTES: usize = 64 << 10;
+/// An idle connection is closed this long before the server says that it would close it.
+const KEEP_ALIVE_MARGIN: Duration = Duration::from_secs(1);
 
-pub(super) struct Exchange {
-    id: AttemptId,
-    is_head_request: bool,
-    chunked: bool,
-    upgrade: Upgrade,
-    keep_alive: bool,
-    progress: Progress,
-    sending: Sending,
-    receiving: Receiving,
-    /// Response bytes that the reader has yet to take.
-    unread: usize,
-    /// Set once nobody wants the body: when to give the connection up.
-    drain_until: Option<Time>,
+pub(super) struct Connection {
+    state: State,
+    /// The proxy that is sent the requests, if the connection does not lead to the origin.
+    forwarder: Option<Proxy>,
+    /// When its last exchange ended; `None` if it has finished none.
+    last_used: Option<Time>,
+    is_retired: bool,
 }
 
-pub(super) enum Outcome {
-    Continues,
-    Ended { reusable: bool },
+enum State {
+    Idle { until: Time },
+    Reserved(AttemptId),
+    Busy(Exchange),
+    Spent,
 }
 
-#[derive(PartialEq, Eq)]
-enum Upgrade {
-    Unasked,
-    Asked,
-    Switched,
-}
+impl Connection {
+    pub(super) fn new(forwarder: Option<Proxy>) -> Self {
+        Self {
+            state: State::Idle { until: Time::NEVER },
+            forwarder,
+            last_used: None,
+            is_retired: false,
+        }
+    }
 
-#[derive(PartialEq, Eq)]
-enum Sending {
-    AwaitingContinue { until: Time },
-    Body { asked: bool },
-    Done,
-    Abandoned,
-}
+    fn step(
+        &mut self,
+        io: &mut Io<'_>,
+        act: impl FnOnce(&mut Exchange, &mut Io<'_>) -> Result<Outcome, Error>,
+    ) {
+        let State::Busy(exchange) = &mut self.state else { return };
+        match act(exchange, io) {
+            Ok(Outcome::Continues) => {}
+            Ok(Outcome::Ended { reusable: false }) => self.state = State::Spent,
+            Ok(Outcome::Ended { reusable: true }) => {
+                let until = exchange.idle_limit.map_or(Time::NEVER, |limit| {
+                    io.now + (limit - KEEP_ALIVE_MARGIN.min(limit / 2))
+                });
+                (self.state, self.last_used) = (State::Idle { until }, Some(io.now));
+                self.is_retired |= until <= io.now;
+            }
+            Err(error) => self.fail(error, io),
+        }
+    }
 
-enum Receiving {
-    Head(HeadDecoder),
-    Body(BodyDecoder),
-    Done(Option<Box<HeaderMap>>),
-}
-
-impl Exchange {
-    pub(super) fn begin(order: &Order, io: &mut Io<'_>) -> Self {
-        let plan = encode::head(&order.request, io.channel.outbox.tail());
-        let mut exchange = Self {
-            id: order.id,
-            is_head_request: order.request.method() == Method::HEAD,
-            chunked: plan.chunked,
-            upgrade: match order.request.options().upgrade {
-                Some(_) => Upgrade::Asked,
-                None => Upgrade::Unasked,
-            },
-            keep_alive: plan.keep_alive,
-            progress: Progress::NotSent,
-            sending: Sending::Done,
-            receiving: Receiving::Head(HeadDecoder::new(order.config.wire.max_head_size)),
-            unread: 0,
-            drain_until: None,
+    /// Closes the connection, and fails the exchange that has it.
+    fn fail(&mut self, error: Error, io: &mut Io<'_>) {
+        let (id, progress) = match std::mem::replace(&mut self.state, State::Spent) {
+            State::Reserved(id) => (id, Progress::NotSent),
+            State::Busy(exchange) => (exchange.id(), exchange.progress()),
+            _ => return,
         };
-        match order.request.body() {
-            body if body.is_empty() => {}
-            _ if plan.expects_continue => {
-                exchange.sending = Sending::AwaitingContinue { until: io.now + CONTINUE_GRACE }
+        let is_stale = self.last_used.is_some() && error.kind() == ErrorKind::ConnectionLost;
+        let error = if is_stale { error.on_stale_connection() } else { error };
+        io.lesson = self.last_used.is_none().then_some(Lesson::SickAddress);
+        io.fail(id, error.reached(progress));
+    }
+}
+
+impl Session for Connection {
+    fn status(&self) -> Status {
+        match self.state {
+            State::Idle { .. } if !self.is_retired => Status::Idle,
+            State::Reserved(_) | State::Busy(_) => Status::Busy,
+            State::Idle { .. } | State::Spent => Status::Spent,
+        }
+    }
+
+    fn has_room(&self) -> bool {
+        self.status() == Status::Idle
+    }
+
+    fn wants_read(&self) -> bool {
+        !matches!(&self.state, State::Busy(exchange) if exchange.is_paused())
+    }
+
+    fn timer(&self) -> Time {
+        match &self.state {
+            State::Idle { until } => *until,
+            State::Busy(exchange) => exchange.timer(),
+            _ => Time::NEVER,
+        }
+    }
+
+    fn retire(&mut self) {
+        self.is_retired = true;
+    }
+
+    fn reserve(&mut self, attempt: AttemptId, io: &mut Io<'_>) {
+        io.seat(Seat { attempt, stream: 0 });
+        self.state = State::Reserved(attempt);
+    }
+
+    fn send(&mut self, order: &Order, io: &mut Io<'_>) {
+        io.seat(Seat { attempt: order.id, stream: 0 });
+        io.check_before_sending(&order.request, self.last_used);
+        self.state = State::Busy(Exchange::begin(order, self.forwarder.as_ref(), io));
+    }
+
+    fn send_body(&mut self, _: Seat, data: Bytes, last: bool, io: &mut Io<'_>) {
+        self.step(io, |exchange, io| Ok(exchange.send_body(data, last, io)));
+    }
+
+    fn release(&mut self, _: Seat, bytes: usize, _: &mut Io<'_>) {
+        if let State::Busy(exchange) = &mut self.state {
+            exchange.release(bytes);
+        }
+    }
+
+    fn cancel(&mut self, _: Seat, is_healthy: bool, io: &mut Io<'_>) {
+        match &self.state {
+            State::Reserved(_) => {
+                (self.state, self.last_used) = (State::Idle { until: Time::NEVER }, Some(io.now))
             }
-            // A stream that can be read only once is left alone until the connection has taken the head.
-            body if !body.is_replayable() => exchange.sending = Sending::Body { asked: false },
-            _ => exchange.ask_for_body(io),
-        }
-        exchange
-    }
-
-    pub(super) fn id(&self) -> AttemptId {
-        self.id
-    }
-
-    pub(super) fn progress(&self) -> Progress {
-        self.progress
-    }
-
-    pub(super) fn is_paused(&self) -> bool {
-        self.unread >= BODY_BUFFER
-    }
-
-    pub(super) fn timer(&self) -> Time {
-        match self.sending {
-            Sending::AwaitingContinue { until } => until,
-            _ => self.drain_until.unwrap_or(Time::NEVER),
+            State::Busy(_) if is_healthy => self.step(io, |exchange, io| Ok(exchange.drain(io))),
+            _ => self.state = State::Spent,
         }
     }
 
-    pub(super) fn send_body(&mut self, data: Bytes, last: bool, io: &mut Io<'_>) -> Outcome {
-        if matches!(self.sending, Sending::Body { .. }) {
-            encode::body(data, last, self.chunked, &mut io.channel.outbox);
-            self.sending = if last { Sending::Done } else { Sending::Body { asked: false } };
-            if last && self.upgrade == Upgrade::Switched {
-                io.channel.end_output();
-            }
-        }
-        self.conclude(None, io)
-    }
-
-    pub(super) fn release(&mut self, bytes: usize) {
-        self.unread = self.unread.saturating_sub(bytes);
-    }
-
-    /// Nobody wants the rest of the response.
-    pub(super) fn drain(&mut self, io: &mut Io<'_>) -> Outcome {
-        let is_short =
-            matches!(&self.receiving, Receiving::Body(body) if body.may_end_within(DRAIN_BYTES));
-        if !(is_short && self.keep_alive && self.is_sent(io)) {
-            return Outcome::Ended { reusable: false };
-        }
-        (self.unread, self.drain_until) = (0, Some(io.now + DRAIN_TIME));
-        Outcome::Continues
-    }
-
-    pub(super) fn handle_written(
-        &mut self,
-        written: usize,
-        failed: bool,
-        io: &mut Io<'_>,
-    ) -> Outcome {
-        if written > 0 {
-            let is_first = self.progress == Progress::NotSent;
-            self.progress = self.progress.max(Progress::MaybeProcessed);
-            if !is_first {
-                io.reports.push_back((self.id, Report::Sent));
-            }
-        }
-        if failed {
-            self.sending = Sending::Abandoned;
-        } else if self.sending == (Sending::Body { asked: false }) && io.channel.is_flushed() {
-            self.ask_for_body(io);
-        }
-        self.conclude(None, io)
-    }
-
-    pub(super) fn handle_timeout(&mut self, io: &mut Io<'_>) -> Outcome {
-        if self.drain_until.is_some() {
-            return Outcome::Ended { reusable: false };
-        }
-        self.ask_for_body(io);
-        Outcome::Continues
-    }
-
-    pub(super) fn handle_data(
-        &mut self,
-        mut input: Bytes,
-        io: &mut Io<'_>,
-    ) -> Result<Outcome, Error> {
-        self.progress = Progress::ResponseStarted;
-        let (reported, was_switched) = (io.reports.len(), self.upgrade == Upgrade::Switched);
-        // The head is held back while this input lasts: if the body ends here too, one report has it all.
-        let mut held = None;
-        let decoded = self.decode(&mut input, &mut held, io);
-        if decoded.is_err() {
-            self.report_head(held.take(), io);
-        }
-        decoded?;
-        // What follows the response was not asked for, so the connection cannot be trusted again.
-        self.keep_alive &= input.is_empty();
-        if self.drain_until.is_some() && self.unread > DRAIN_BYTES {
-            return Ok(Outcome::Ended { reusable: false });
-        }
-        let outcome = self.conclude(held, io);
-        if self.upgrade == Upgrade::Switched && !was_switched {
-            self.ask_for_body(io);
-        }
-        if io.reports.len() == reported {
-            io.reports.push_back((self.id, Report::Heard));
-        }
-        Ok(outcome)
-    }
-
-    pub(super) fn handle_ending(
-        &mut self,
-        ending: Ending,
-        io: &mut Io<'_>,
-    ) -> Result<Outcome, Error> {
-        let truncated = ErrorKind::Peer(PeerError::Truncated);
-        match &self.receiving {
-            Receiving::Done(_) => {}
-            Receiving::Body(body)
-                if body.ends_with_connection() && matches!(ending, Ending::Closed) =>
+    fn handle_data(&mut self, data: Bytes, io: &mut Io<'_>) {
+        match &self.state {
+            // On a connection that was idle, what comes before the request has left is no answer to it.
+            State::Busy(exchange)
+                if self.last_used.is_none() || exchange.progress() > Progress::NotSent =>
             {
-                self.receiving = Receiving::Done(None);
+                self.step(io, |exchange, io| exchange.handle_data(data, io));
             }
-            Receiving::Body(_) => {
-                return Err(
-                    ending.into_error(truncated, "the connection ended in the middle of the body")
-                );
-            }
-            Receiving::Head(head) if head.has_begun() => {
-                return Err(ending.into_error(
-                    truncated,
-                    "the connection ended in the middle of the response head",
-                ));
-            }
-            Receiving::Head(_) => {
-                self.progress = self.progress.min(Progress::MaybeProcessed);
-                return Err(ending.into_error(
+            _ => self.fail(
+                Error::new(ErrorKind::ConnectionLost, "the server spoke before it was asked"),
+                io,
+            ),
+        }
+    }
+
+    fn handle_written(&mut self, written: usize, error: Option<io::Error>, io: &mut Io<'_>) {
+        match (&self.state, error) {
+            (State::Busy(_), error) => self
+                .step(io, |exchange, io| Ok(exchange.handle_written(written, error.is_some(), io))),
+            (_, Some(error)) => self.handle_ending(Ending::Broken(error), io),
+            _ => {}
+        }
+    }
+
+    fn handle_ending(&mut self, ending: Ending, io: &mut Io<'_>) {
+        match &self.state {
+            State::Busy(_) => self.step(io, |exchange, io| exchange.handle_ending(ending, io)),
+            _ => self.fail(
+                ending.error(
                     ErrorKind::ConnectionLost,
-                    "the connection ended with no response",
-                ));
-            }
-        }
-        self.sending = Sending::Abandoned;
-        Ok(self.conclude(None, io))
-    }
-
-    fn decode(
-        &mut self,
-        input: &mut Bytes,
-        held: &mut Option<Response>,
-        io: &mut Io<'_>,
-    ) -> Result<(), Error> {
-        loop {
-            match &mut self.receiving {
-                Receiving::Head(decoder) => {
-                    let Some(head) = decoder.decode(input)? else { return Ok(()) };
-                    let budget = decoder.budget();
-                    *held = self.accept_head(head, budget, io)?;
-                }
-                Receiving::Body(decoder) => match decoder.decode(input)? {
-                    Decoded::Data(data) => self.accept_data(data, held, io),
-                    Decoded::End(trailers) => self.receiving = Receiving::Done(trailers),
-                    Decoded::NeedMore => return Ok(()),
-                },
-                Receiving::Done(_) => return Ok(()),
-            }
+                    "the connection ended before the request was sent",
+                ),
+                io,
+            ),
         }
     }
 
-    /// Returns the response, if the head is the final one.
-    fn accept_head(
-        &mut self,
-        mut head: Head,
-        budget: usize,
-        io: &mut Io<'_>,
-    ) -> Result<Option<Response>, Error> {
-        let awaits_continue = matches!(self.sending, Sending::AwaitingContinue { .. });
-        if head.response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            return self.switch_protocols(head).map(Some);
+    fn handle_timeout(&mut self, io: &mut Io<'_>) {
+        match &self.state {
+            State::Busy(_) => self.step(io, |exchange, io| Ok(exchange.handle_timeout(io))),
+            _ => self.state = State::Spent,
         }
-        if head.response.status().is_informational() {
-            if head.response.status() == StatusCode::CONTINUE && awaits_continue {
-                io.reports.push_back((self.id, Report::Continue));
-                self.ask_for_body(io);
-            }
-            return Ok(None);
-        }
-        // A refusal stops the upload. A success lets it finish, or its end would be lost in silence.
-        if awaits_continue || !(head.response.status().is_success() || self.is_sent(io)) {
-            self.sending = Sending::Abandoned;
-        }
-        let framing = head.framing(self.is_head_request)?;
-        self.keep_alive &= head.keep_alive;
-        self.receiving = Receiving::Body(BodyDecoder::new(framing, budget));
-        Ok(Some(head.response))
-    }
-
-    fn switch_protocols(&mut self, head: Head) -> Result<Response, Error> {
-        let refuse = |why| Err(Error::new(ErrorKind::Peer(PeerError::MalformedHead), why));
-        if self.upgrade != Upgrade::Asked {
-            return refuse("the server switched protocols unasked");
-        }
-        if self.sending != Sending::Done {
-            return refuse("the server switched protocols before it had the request body");
-        }
-        (self.upgrade, self.chunked, self.keep_alive) = (Upgrade::Switched, false, false);
-        self.receiving = Receiving::Body(BodyDecoder::new(Framing::UntilClose, 0));
-        Ok(head.response)
-    }
-
-    fn accept_data(&mut self, data: Bytes, held: &mut Option<Response>, io: &mut Io<'_>) {
-        self.unread += data.len();
-        match held {
-            Some(response) if self.unread == data.len() => *response.body_mut() = data.into(),
-            _ => {
-                self.report_head(held.take(), io);
-                io.reports.push_back((self.id, Report::Data(data)));
-            }
-        }
-    }
-
-    fn report_head(&self, held: Option<Response>, io: &mut Io<'_>) {
-        io.reports
-            .extend(held.map(|response| (self.id, Report::Head { response, complete: false })));
-    }
-
-    /// Reports the held head, and the end if both directions have reached theirs.
-    fn conclude(&mut self, held: Option<Response>, io: &mut Io<'_>) -> Outcome {
-        let is_sent = self.is_sent(io);
-        let (Receiving::Done(trailers), true) =
-            (&mut self.receiving, is_sent || self.sending == Sending::Abandoned)
-        else {
-            self.report_head(held, io);
-            return Outcome::Continues;
-        };
-        match (held, trailers.take()) {
-            (Some(response), None) => {
-                io.reports.push_back((self.id, Report::Head { response, complete: true }))
-            }
-            (held, trailers) => {
-                self.report_head(held, io);
-                io.reports.push_back((self.id, Report::End(trailers)));
-            }
-        }
-        Outcome::Ended { reusable: self.keep_alive && is_sent }
-    }
-
-    fn ask_for_body(&mut self, io: &mut Io<'_>) {
-        self.sending = Sending::Body { asked: true };
-        io.reports.push_back((self.id, Report::BodyWanted));
-    }
-
-    fn is_sent(&self, io: &Io<'_>) -> bool {
-        self.sending == Sending::Done && io.channel.is_flushed()
     }
 }

@@ -10,8 +10,8 @@ pub use okwire::{
     Result, RetryPolicy, StatusCode, Timer,
 };
 pub use okwire_testkit::{
-    Authority, ClosedPort, Exchange, Gate, Identity, Log, Peer, RawServer, Server, SilentPort,
-    Site, Transport, eventually,
+    Authority, ClosedPort, Exchange, Gate, Identity, Log, Peer, Protocol, RawServer, Server,
+    SilentPort, Site, Transport, eventually,
 };
 
 pub(crate) use super::super::adapter::{self, Builder, Chain, Client, RequestBuilder, Response};
@@ -24,10 +24,13 @@ pub struct Setup(pub Transport);
 
 impl Setup {
     pub fn builder(self) -> Builder {
-        let builder = adapter::builder().resolver(resolve);
-        match self.0.tls {
-            true => builder.add_root_certificate_pem(Authority::trusted().pem()),
-            false => builder,
+        let builder = adapter::builder().direct().resolver(resolve);
+        match self.0 {
+            Transport { tls: true, .. } => {
+                builder.add_root_certificate_pem(Authority::trusted().pem())
+            }
+            Transport { protocol: Protocol::Http2, .. } => builder.http2_prior_knowledge(),
+            _ => builder,
         }
     }
 

@@ -6,6 +6,8 @@ use super::prelude::*;
 fn the_name_is_sent_and_an_address_is_not(setup: Setup) {
     let (server, client) = (setup.server(echo_target), setup.client());
     client.get(server.named_url("api.okwire.test", "/")).text();
+    // HTTP/2 would serve the address on the same connection.
+    client.evict_idle_connections();
     client.get(server.url("/")).text();
     assert_eq!(server.server_name(0).as_deref(), Some("api.okwire.test"));
     assert_eq!(server.server_name(1), None);

@@ -1,7 +1,7 @@
 //! The `Client`, called as users call it: `client.request(method, "url").send()`.
 
 use anyhow::Result;
-use bench_measure::{Job, Meter, Reply, forever, lane, on_smol, on_threads};
+use bench_measure::{Job, Meter, Protocol, Reply, forever, lane, on_smol, on_threads};
 use futures::stream::{FuturesUnordered, StreamExt};
 use okwire::driver::{Async, Mode};
 use okwire::{Builder, Bytes, CallEvent, Chain, Client, HeaderMap, RequestBuilder};
@@ -77,6 +77,9 @@ impl<M: Mode> Caller<M> {
     fn new(job: &'static Job, mut builder: Builder<M>) -> Result<Self> {
         if job.shape.tls {
             builder = builder.add_root_certificate_pem(std::fs::read(&job.root_certificate)?);
+        }
+        if job.shape.protocol == Protocol::Http2 {
+            builder = builder.http2_prior_knowledge();
         }
         let limit = job.shape.in_flight;
         let client = builder.max_requests(limit).max_requests_per_host(limit).build()?;

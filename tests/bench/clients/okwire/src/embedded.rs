@@ -5,13 +5,13 @@ use std::task::Poll;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use bench_measure::{Job, Lane, Meter, Reply, Shape};
+use bench_measure::{Job, Lane, Meter, Protocol, Reply, Shape};
 use bytes::Bytes;
 use okwire_core::dispatcher::Limits;
 use okwire_core::engine::PipeId;
 use okwire_core::http::HeaderMap;
 use okwire_core::message::{Leaf, Part};
-use okwire_core::wire::{Action, TlsConfig, Wire, WireSettings};
+use okwire_core::wire::{Action, Protocols, TlsConfig, Wire, WireSettings};
 use okwire_core::{CallId, Config, Engine, Event, Request, Response, Settings, Time, Url};
 
 use crate::event_loop::EventLoop;
@@ -100,6 +100,8 @@ impl Lanes {
         if job.shape.tls {
             let roots = TlsConfig::parse_certificates(&std::fs::read(&job.root_certificate)?)?;
             settings.wire = WireSettings::with_tls(TlsConfig::with_roots(roots)?).into();
+        } else if job.shape.protocol == Protocol::Http2 {
+            std::sync::Arc::make_mut(&mut settings.wire).protocols = Protocols::Http2PriorKnowledge;
         }
         let mut lanes = Self {
             job,

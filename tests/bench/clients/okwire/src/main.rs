@@ -6,12 +6,12 @@ mod embedded;
 #[path = "../../../../../examples/embed_mio/event_loop.rs"]
 mod event_loop;
 
-use bench_measure::{Client, Protocol, Shape};
+use bench_measure::{Client, Shape};
 
 const CLIENTS: &[Client] = &[
-    Client { name: "okwire/smol", supports: speaks, run: adapters::smol_spawn },
+    Client { name: "okwire/smol", supports: |_| true, run: adapters::smol_spawn },
     Client { name: "okwire/smol block_on", supports: on_one_thread, run: adapters::smol_block_on },
-    Client { name: "okwire/async-std", supports: speaks, run: adapters::async_std },
+    Client { name: "okwire/async-std", supports: |_| true, run: adapters::async_std },
     Client { name: "okwire/blocking", supports: on_threads, run: adapters::blocking },
     Client { name: "okwire/mio", supports: on_one_thread, run: embedded::on_mio },
     Client { name: "okwire/no sockets", supports: is_canned, run: embedded::without_sockets },
@@ -28,16 +28,12 @@ fn main() -> anyhow::Result<()> {
     bench_measure::main(CLIENTS)
 }
 
-fn speaks(shape: &Shape) -> bool {
-    shape.protocol == Protocol::Http1
-}
-
 fn on_one_thread(shape: &Shape) -> bool {
-    speaks(shape) && shape.threads == 1
+    shape.threads == 1
 }
 
 fn on_threads(shape: &Shape) -> bool {
-    speaks(shape) && shape.suits_threads()
+    shape.suits_threads()
 }
 
 fn is_tiny(shape: &Shape) -> bool {
