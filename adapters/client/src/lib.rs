@@ -19,6 +19,8 @@ mod builder;
 pub mod cache;
 mod call;
 mod client;
+#[cfg(feature = "wire")]
+mod connections;
 mod discovery;
 pub mod driver;
 mod interceptor;
@@ -45,6 +47,8 @@ pub use okwire_core::message::headers::is_secret;
 pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
 pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
 pub use okwire_core::portable::{MaybeSend, MaybeSync};
+#[cfg(feature = "wire")]
+pub use okwire_core::wire::{Handshake, Pins, Proxy, ProxySelector, rustls};
 pub use okwire_core::{
     Attempt, AttemptId, CallId, Error, ErrorKind, PeerError, Progress, Request, Time, Timeouts,
     Timer, Url,

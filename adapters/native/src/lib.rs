@@ -20,6 +20,7 @@ mod platform;
 mod poller;
 mod runtime;
 mod sockets;
+mod stream;
 mod trust;
 pub mod workers;
 
