@@ -37,8 +37,6 @@ pub struct Options {
     /// Set if the request asks to switch protocols: what to send once the server has answered `101`.
     /// The body of that response is what the server sends.
     pub upgrade: Option<Arc<RequestBody>>,
-    /// The name that TLS asks for and checks the certificate against, in place of the URL's host.
-    pub server_name: Option<Arc<str>>,
     /// The caller's own values, one for each type.
     pub tags: Extensions,
     /// Told of this call's events, after the client's listeners.
