@@ -150,6 +150,11 @@ impl Config {
         Self(Arc::new(Frozen { settings: Settings::clone(self), stages }))
     }
 
+    /// Whether dropping this drops the settings, and so the user's interceptors and listeners.
+    pub(crate) fn is_last(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
     pub(crate) fn stages(&self) -> &[Arc<dyn Stage>] {
         &self.0.stages
     }

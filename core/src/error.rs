@@ -104,6 +104,8 @@ pub enum Timer {
     FirstByte,
     /// Nothing was sent or received for too long.
     Idle,
+    /// A long poll went on for 1.5 times its hold.
+    LongPoll,
     /// The deadline of the whole call.
     Deadline,
 }
@@ -166,6 +168,7 @@ impl Error {
             Timer::Connect => "connecting: connect_timeout",
             Timer::FirstByte => "waiting for the response: first_byte_timeout",
             Timer::Idle => "without progress: idle_timeout",
+            Timer::LongPoll => "in a long poll: 1.5 times its hold",
             Timer::Deadline => "as a whole: deadline",
         };
         Self::new(ErrorKind::Timeout(timer), "").timed_out(name, setting)

@@ -13,12 +13,16 @@ use crate::{Client, Error, ErrorKind, MaybeSend, MaybeSync, Response, Result};
 /// Gets new credentials after a 401. Any closure from a [`Challenge`] to a future is one.
 ///
 /// Calls that are refused together share one run of it, and later calls to that origin start with
-/// what it returned. It is not asked about an origin that a redirect led to.
+/// what it returned, so it is not shown their tags; give each identity its own `Authorization` or
+/// its own derived client. It is not asked about an origin that a redirect led to.
 ///
 /// ```
 /// # use okwire::{Challenge, Credentials};
 /// # fn add(builder: okwire::Builder) -> okwire::Builder {
 /// builder.authenticator(|challenge: Challenge| async move {
+///     if challenge.response().url().origin() != "https://api.example" {
+///         return Ok(None);
+///     }
 ///     let token = challenge.client().post("https://login.example/token").send().await?.text().await?;
 ///     Credentials::bearer(token).map(Some)
 /// })

@@ -2,15 +2,14 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use okwire_core::exchange::Transport;
-use okwire_core::portable::lock;
-use okwire_core::{AttemptId, CallId, Time};
+use okwire_core::{CallId, Time};
 
-use crate::driver::tasks::Assignment;
-use crate::driver::{Async, BoxFuture, Hub, Mailbox, Mode, State, Topic, after_unlock, scope};
+use crate::driver::hooks::Loan;
+use crate::driver::{Async, Hub, Mailbox, Mode, State, Topic, after_unlock, scope};
 use crate::{Client, Error, ErrorKind, MaybeSend, Request, Response, Result};
 
 /// A request that is ready to run, once. A clone is a fresh call of the same request.
@@ -43,8 +42,6 @@ pub struct ResponseFuture {
     control: Option<Arc<Control>>,
     /// It has opened a [batch](Transport::open_batch) and yielded, and closes it when next polled.
     holds_batch: bool,
-    /// The call's interceptors. The mutex is never contended: it makes the future `Sync`.
-    hooks: Mutex<Vec<(AttemptId, BoxFuture<'static, ()>)>>,
 }
 
 enum Step {
@@ -78,13 +75,25 @@ impl<M: Mode> Call<M> {
     ) -> Result<()> {
         let (client, hub) = (self.client.clone().into_mode::<Async>(), self.client.hub());
         let run = hub.platform().executor().clone().reserve()?;
+        hub.peek(|state| state.idleness.callbacks += 1);
+        let pending = scopeguard::guard(hub.clone(), |hub| {
+            after_unlock(move || hub.with(|state, _| state.idleness.callbacks -= 1));
+        });
         let callback = move |outcome: Result<okwire_core::Response>| {
             let outcome = outcome.map(|response| Response::from_core(response, &client));
-            run(Box::new(|| callback(outcome.map(|response| M::response(client, response)))));
+            let outcome = || outcome.map(|response| M::response(client, response));
+            run(Box::new(|| {
+                let _pending = pending;
+                scope::in_callback(|| callback(outcome()));
+            }));
         };
         match self.claim().map(|request| with_nesting(&self.client, request)) {
             Ok(request) => {
-                let mailbox = Mailbox { callback: Some(Box::new(callback)), ..Mailbox::default() };
+                let mailbox = Mailbox {
+                    callback: Some(Box::new(callback)),
+                    loan: Loan::none(),
+                    ..Mailbox::default()
+                };
                 hub.with(|state, now| {
                     start(state, now, &self.client, request, Some(&self.control), mailbox)
                 });
@@ -152,7 +161,6 @@ impl ResponseFuture {
             step: Step::Unstarted(request),
             control,
             holds_batch: false,
-            hooks: Mutex::default(),
         })
     }
 
@@ -189,44 +197,42 @@ impl ResponseFuture {
         Ok(())
     }
 
+    /// Polls the call's interceptors, and takes its outcome if it has come.
     fn poll_outcome(
-        &mut self,
+        &self,
         call: CallId,
         cx: &mut Context<'_>,
         yields: &mut bool,
     ) -> Poll<Result<okwire_core::Response>> {
-        let (hub, hooks) = (
-            self.client.hub(),
-            self.hooks.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()),
-        );
+        let (hub, mut hooks, mut is_first) = (self.client.hub(), Vec::new(), true);
         loop {
-            hooks.retain_mut(|(_, hook)| hook.as_mut().poll(cx).is_pending());
-            let (outcome, assignments) = hub.peek(|state| {
+            let outcome;
+            (outcome, hooks) = hub.peek(|state| {
                 let mailbox =
                     state.mailboxes.get_mut(&call).expect("a mailbox lasts as long as its future");
-                let assignments = std::mem::take(&mut mailbox.assignments);
                 let outcome = mailbox.outcome.take_if(|_| mailbox.unheard == 0);
+                // The other calls' interceptors have yet to run too.
+                *yields |= mailbox.loan.has_new();
+                let hooks = mailbox.loan.exchange(hooks, is_first || outcome.is_some());
                 if outcome.is_some() {
                     state.mailboxes.remove(&call);
                     state.stop_waiting(Topic::Call(call));
-                } else if assignments.is_empty() {
+                } else if hooks.is_empty() {
                     state.wait(Topic::Call(call), cx.waker());
                 }
-                (outcome, assignments)
+                (outcome, hooks)
             });
-            let has_more = !assignments.is_empty();
-            // The other calls' interceptors have yet to run too.
-            *yields |= has_more;
-            hooks.extend(
-                assignments
-                    .into_iter()
-                    .map(|assignment| (assignment.stage(), assignment.run(hub.clone()))),
-            );
             match outcome {
-                Some(outcome) => return Poll::Ready(outcome),
-                None if has_more => {}
-                None => return Poll::Pending,
+                None if hooks.is_empty() => return Poll::Pending,
+                None => hooks.retain_mut(|hook| hook.future.as_mut().poll(cx).is_pending()),
+                Some(outcome) => {
+                    if !hooks.is_empty() {
+                        hub.with_chores(|state, _, chores| state.settle_loan(hooks, chores));
+                    }
+                    return Poll::Ready(outcome);
+                }
             }
+            is_first = false;
         }
     }
 }
@@ -256,10 +262,6 @@ impl Future for ResponseFuture {
         }
         if polled.is_ready() {
             this.step = Step::Finished;
-            let hooks = std::mem::take(
-                this.hooks.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()),
-            );
-            adopt_detached(hub, hooks);
         }
         hub.platform().assist(hub);
         polled.map_ok(|response| Response::from_core(response, &this.client))
@@ -269,23 +271,20 @@ impl Future for ResponseFuture {
 impl Drop for ResponseFuture {
     fn drop(&mut self) {
         let Step::Started(call) = self.step else { return };
-        let (hub, mut hooks) = (self.client.hub().clone(), std::mem::take(&mut *lock(&self.hooks)));
-        let holds_batch = self.holds_batch;
+        let (hub, holds_batch) = (self.client.hub().clone(), self.holds_batch);
         after_unlock(move || {
-            let assignments = hub.with(|state, now| {
+            let mailbox = hub.with(|state, now| {
                 if holds_batch {
                     state.engine.transport_mut().close_batch();
                 }
-                state.engine.cancel(now, call);
+                state.engine.abandon(now, call);
                 state.stop_waiting(Topic::Call(call));
-                state.mailboxes.remove(&call).map_or(Vec::new(), |mailbox| mailbox.assignments)
+                state.mailboxes.remove(&call)
             });
-            hooks.extend(
-                assignments.into_iter().map(|assignment: Assignment| {
-                    (assignment.stage(), assignment.run(hub.clone()))
-                }),
-            );
-            adopt_detached(&hub, hooks);
+            let hooks =
+                mailbox.map_or(Vec::new(), |mut mailbox| mailbox.loan.exchange(Vec::new(), true));
+            // Besides settling the loan, this lets the engine see that a response has been dropped.
+            hub.with_chores(|state, _, chores| state.settle_loan(hooks, chores));
             // It may have been woken to do the I/O that others wait for.
             hub.platform().assist(&hub);
         });
@@ -318,15 +317,6 @@ fn with_nesting<M>(client: &Client<M>, mut request: Request) -> Request {
         request.options_mut().nesting = nesting;
     }
     request
-}
-
-/// Hands the interceptors that a stage has detached from the call to the runtime, and drops the rest.
-fn adopt_detached(hub: &Arc<Hub>, hooks: Vec<(AttemptId, BoxFuture<'static, ()>)>) {
-    for (stage, hook) in hooks {
-        if hub.peek(|state| state.hooks.contains_key(&stage)) {
-            hub.platform().spawn(hook);
-        }
-    }
 }
 
 impl<M: Mode> Clone for Call<M> {

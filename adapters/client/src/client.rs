@@ -14,7 +14,7 @@ use okwire_core::message::Nesting;
 
 use crate::driver::{Async, Hub, Mode, Topic, after_unlock};
 use crate::{
-    Builder, Call, Counts, IntoRequest, Limits, MaybeSend, MaybeSync, Method, Request,
+    Builder, Call, Counts, IntoRequest, IntoUrl, Limits, MaybeSend, MaybeSync, Method, Request,
     RequestBuilder, Result,
 };
 
@@ -33,40 +33,40 @@ struct Inner {
 
 impl<M: Mode> Client<M> {
     /// Begins a request. `url` is absolute, or a path if the client has a server list.
-    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn request(&self, method: Method, url: impl IntoUrl) -> RequestBuilder<M> {
         RequestBuilder::new(
             self.clone(),
-            self.config().parse_url(url.as_ref()).map(|url| Request::new(method, url)),
+            url.into_url(self.config()).map(|url| Request::new(method, url)),
         )
     }
 
     /// Begins a GET.
-    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn get(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::GET, url)
     }
 
     /// Begins a HEAD.
-    pub fn head(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn head(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::HEAD, url)
     }
 
     /// Begins a POST.
-    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn post(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::POST, url)
     }
 
     /// Begins a PUT.
-    pub fn put(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn put(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::PUT, url)
     }
 
     /// Begins a PATCH.
-    pub fn patch(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn patch(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::PATCH, url)
     }
 
     /// Begins a DELETE.
-    pub fn delete(&self, url: impl AsRef<str>) -> RequestBuilder<M> {
+    pub fn delete(&self, url: impl IntoUrl) -> RequestBuilder<M> {
         self.request(Method::DELETE, url)
     }
 
@@ -109,24 +109,27 @@ impl<M: Mode> Client<M> {
         })
     }
 
-    /// Has `callback` run on the executor each time the last call ends, in place of any set before.
+    /// Has `callback` run on the executor each time the client becomes [idle](Self::idle), in place
+    /// of any set before.
     pub fn on_idle(&self, callback: impl Fn() + MaybeSend + MaybeSync + 'static) {
-        self.hub().peek(|state| state.idle_callback.replace(Arc::new(callback)));
+        self.hub().peek(|state| state.idleness.on_idle.replace(Arc::new(callback)));
     }
 
-    /// Waits until no call runs or is queued.
+    /// Waits until no call runs or is queued, and the callbacks of enqueued calls have returned.
+    /// From a callback it waits for the calls alone.
     pub fn idle(&self) -> M::Wait {
         let (sender, receiver) = oneshot::channel();
-        self.hub()
-            .peek(|state| state.idle_waiters.extend((!state.engine.is_idle()).then_some(sender)));
+        self.hub().with(|state, _| state.wait_until_idle(sender));
         M::wait(&self.clone().into_mode(), Box::pin(receiver.map(drop)))
     }
 
     /// Refuses new calls, gives those under way `timeout` to finish, fails the rest, and closes the
-    /// connections. It applies to all clients that share the dispatcher.
+    /// connections. Callbacks get a second more. It applies to all clients that share the dispatcher.
     pub fn shutdown(&self, timeout: Duration) -> M::Wait {
         self.hub().with(|state, now| state.engine.shutdown(now, timeout));
-        self.idle()
+        let client = self.clone().into_mode::<Async>();
+        let grace = client.sleep(timeout.saturating_add(Duration::from_secs(1)));
+        M::wait(&client, Box::pin(futures::future::select(client.idle(), grace).map(drop)))
     }
 
     /// Waits on the client's own clock, on any runtime.

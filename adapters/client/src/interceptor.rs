@@ -71,7 +71,7 @@ impl Chain {
     pub async fn proceed(&self, request: Request) -> Result<Response> {
         let (hub, stage, topic) = (self.client.hub(), self.stage, Topic::Proceed(self.stage));
         hub.with(|state, now| {
-            let hook = state.hooks.get_mut(&stage).ok_or_else(Error::cancelled)?;
+            let hook = state.hooks.running.get_mut(&stage).ok_or_else(withdrawn)?;
             if std::mem::replace(&mut hook.is_proceeding, true) {
                 return Err(Error::new(
                     ErrorKind::Usage,
@@ -86,7 +86,7 @@ impl Chain {
             after_unlock(move || {
                 hub.with(|state, now| {
                     state.stop_waiting(topic);
-                    if let Some(hook) = state.hooks.get_mut(&stage) {
+                    if let Some(hook) = state.hooks.running.get_mut(&stage) {
                         (hook.is_proceeding, hook.proceeded) = (false, None);
                         state.engine.resume(now, stage, Reply::Step(Step::Wait));
                     }
@@ -96,7 +96,7 @@ impl Chain {
         let outcome = poll_fn(|cx| {
             hub.assisting(|| {
                 hub.peek(|state| {
-                    let hook = state.hooks.get_mut(&stage).ok_or_else(Error::cancelled)?;
+                    let hook = state.hooks.running.get_mut(&stage).ok_or_else(withdrawn)?;
                     let Some(outcome) = hook.proceeded.take() else {
                         state.wait(topic, cx.waker());
                         return Poll::Pending;
@@ -110,6 +110,11 @@ impl Chain {
         scopeguard::ScopeGuard::into_inner(given_up);
         outcome.map(|response| Response::from_core(response, &self.client))
     }
+}
+
+/// An interceptor on another thread can outlive its call, and must not take that for "not sent".
+fn withdrawn() -> Error {
+    Error::cancelled().reached(crate::Progress::MaybeProcessed)
 }
 
 /// [`Interceptor`] as a trait object.

@@ -44,7 +44,7 @@ pub use okwire_core::cluster::{Cluster, Hedging, ServerHealth, ServerList, Serve
 pub use okwire_core::dispatcher::{Counts, Limits, Priority, RateLimit};
 pub use okwire_core::listener::{CallEvent, EventKind, Listener};
 pub use okwire_core::message::headers::is_secret;
-pub use okwire_core::message::{Connection, Options, RequestBody, Timings};
+pub use okwire_core::message::{Connection, IntoUrl, Options, RequestBody, Timings};
 pub use okwire_core::pipeline::{self, Reason, RetryPolicy};
 pub use okwire_core::portable::{MaybeSend, MaybeSync};
 #[cfg(feature = "wire")]

@@ -197,7 +197,7 @@ impl<B: Into<Body>> IntoRequest for http::Request<B> {
         let mut request = Request::new(parts.method, settings.parse_url(&parts.uri.to_string())?);
         request.set_body(body.into());
         set_headers(&mut request, parts.headers);
-        request.options_mut().tags = parts.extensions;
+        request.options_mut().tags = parts.extensions.into();
         Ok(request)
     }
 }

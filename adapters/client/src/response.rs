@@ -60,7 +60,7 @@ impl Response {
         self.head.headers()
     }
 
-    /// The request that it answers, as last sent.
+    /// The request that it answers, after any follow-ups and without the headers that the client adds.
     ///
     /// # Panics
     /// If it was made with [`Self::new`] and has not yet been returned from its interceptor.

@@ -3,6 +3,7 @@
 //! While callers are turning it, this thread stands by and checks on them every few milliseconds.
 //! When they stop, whether because they are done or because their thread is blocked, it takes the seat.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, Thread};
@@ -49,7 +50,8 @@ fn run(poller: &Poller, hub: &Weak<Hub>) {
         }
         poller.wait(&mut seat);
         let Some(hub) = hub.upgrade() else { return };
-        poller.dispatch(seat, &hub);
+        // Every call's timers hang on this thread, so it outlives a panic in a waker or a drop.
+        let _ = catch_unwind(AssertUnwindSafe(|| poller.dispatch(seat, &hub)));
     }
 }
 

@@ -148,6 +148,8 @@ impl Poller {
             && self.try_seat().is_some()
         {
             next.unpark();
+            // The background thread may have taken that look at the seat for a caller's wait.
+            self.doze.rouse_by(Time::ZERO);
         }
     }
 }

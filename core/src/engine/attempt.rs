@@ -403,9 +403,13 @@ impl Run<'_> {
         while let Some(exchange) =
             self.call.work.exchanges.iter().find(|exchange| exchange.timer().0 <= self.env.now)
         {
-            let timer = exchange.timer().1;
-            let limit =
-                if timer == Timer::Idle { exchange.idle_limit } else { exchange.first_byte_limit };
+            let (timer, limit) = match exchange.timer().1 {
+                Timer::FirstByte => (Timer::FirstByte, exchange.first_byte_limit),
+                _ if exchange.request.options().long_poll.is_some() => {
+                    (Timer::LongPoll, exchange.idle_limit)
+                }
+                idle => (idle, exchange.idle_limit),
+            };
             self.abort_exchange(exchange.serial, Error::timeout(timer, limit));
         }
     }

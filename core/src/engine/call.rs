@@ -89,6 +89,10 @@ impl Call {
         error.reached(self.progress).after(self.attempts.clone())
     }
 
+    pub(super) fn take_permit(&mut self) -> Option<Ticket> {
+        self.ticket.take_if(|ticket| matches!(ticket, Ticket::Running { .. }))
+    }
+
     pub(super) fn next_serial(&mut self) -> u32 {
         self.last_serial = self.last_serial.wrapping_add(1);
         self.last_serial

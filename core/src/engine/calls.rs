@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::call::{Call, Run, Work};
 use super::frames::Input;
+use super::linger::Lingering;
 use super::pipes::Pipes;
 use super::{AlarmId, AttemptId, CallId, Event};
-use crate::dispatcher::Dispatcher;
+use crate::dispatcher::{Counts, Dispatcher};
 use crate::exchange::{Command, Transport};
 use crate::time::WallClock;
 use crate::util::{Arena, Timers};
@@ -19,6 +20,7 @@ pub(super) struct Calls {
     timers: Timers,
     alarms: Arena<()>,
     alarm_timers: Timers,
+    lingering: Lingering,
     /// Set by a shutdown: when the calls that are left get failed.
     closing: Option<Time>,
     pub(super) env: Env,
@@ -58,8 +60,8 @@ impl Calls {
             commands,
             events,
         };
-        let (table, timers, alarms, alarm_timers) = Default::default();
-        Self { table, timers, alarms, alarm_timers, closing: None, env }
+        let (table, timers, alarms, alarm_timers, lingering) = Default::default();
+        Self { table, timers, alarms, alarm_timers, lingering, closing: None, env }
     }
 
     /// Moves the clock on. It never goes back, though two threads may bring their readings out of order.
@@ -97,8 +99,12 @@ impl Calls {
         let (config, call) = &mut self.table[id.0];
         let due = Run { id, config, call, env: &mut self.env }.review();
         self.timers.set(id.0.index(), due.unwrap_or(Time::NEVER));
-        if due.is_none() {
-            self.table.remove(id.0);
+        if due.is_none()
+            && let Some((config, call)) = self.table.remove(id.0)
+        {
+            if config.is_last() || call.request.holds_foreign_values() {
+                self.env.events.push_back(Event::Retired(Box::new((config, call.request))));
+            }
             if self.closing.is_some() && self.table.is_empty() {
                 self.env.commands.push_back(Command::EvictIdle);
             }
@@ -123,6 +129,18 @@ impl Calls {
                 return;
             }
         }
+    }
+
+    pub(super) fn abandon(&mut self, id: CallId) {
+        let is_awaited = self.env.dispatcher.counts().queued > 0;
+        let call = self.table.get_mut(id.0).filter(|_| is_awaited);
+        self.lingering.note(self.env.now, call.and_then(|(_, call)| call.take_permit()));
+        self.run(id, |run| run.abort(Error::cancelled()));
+    }
+
+    pub(super) fn counts(&self) -> Counts {
+        let counts = self.env.dispatcher.counts();
+        Counts { running: counts.running - self.lingering.count(), ..counts }
     }
 
     pub(super) fn abort_where(
@@ -161,6 +179,9 @@ impl Calls {
         while let Some(index) = self.timers.pop_due(now) {
             self.run(CallId(self.table.key_at(index)), |run| run.handle_timeout());
         }
+        while let Some(permit) = self.lingering.pop_due(now) {
+            self.env.dispatcher.give_back(permit);
+        }
         while let Some(index) = self.alarm_timers.pop_due(now) {
             let key = self.alarms.key_at(index);
             self.alarms.remove(key);
@@ -176,7 +197,7 @@ impl Calls {
 
     pub(super) fn next_timeout(&self) -> Time {
         let closing = self.closing.filter(|_| !self.table.is_empty());
-        let timers = self.timers.next().min(self.alarm_timers.next());
+        let timers = self.timers.next().min(self.alarm_timers.next()).min(self.lingering.due());
         timers.min(self.env.dispatcher.next_timeout()).min(closing.unwrap_or(Time::NEVER))
     }
 

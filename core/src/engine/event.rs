@@ -7,7 +7,7 @@ use crate::listener::CallEvent;
 use crate::message::{Nesting, Source};
 use crate::pipeline::Task;
 use crate::util::Key;
-use crate::{Body, Config, Error, Response};
+use crate::{Body, Config, Error, Request, Response};
 
 /// Something for the host to do or know.
 #[allow(missing_docs, reason = "the fields are described with their variants")]
@@ -30,6 +30,8 @@ pub enum Event {
     Notice(Box<CallEvent>),
     /// An alarm's time has come.
     Alarm(AlarmId),
+    /// What a finished call held of the user's. Drop it where the user's code may run.
+    Retired(Box<(Config, Request)>),
     /// The last call has ended.
     Idle,
 }

@@ -10,6 +10,7 @@ mod calls;
 mod context;
 mod event;
 mod frames;
+mod linger;
 mod pipes;
 mod upload;
 
@@ -74,6 +75,12 @@ impl<T: Transport> Engine<T> {
     /// Ends a call in whatever state it is. Does nothing if it has ended.
     pub fn cancel(&mut self, now: Time, call: CallId) {
         self.fail(now, call, Error::cancelled());
+    }
+
+    /// Cancels a call whose caller has gone. More may be about to go, so a queued call gets its
+    /// permit only a moment later.
+    pub fn abandon(&mut self, now: Time, call: CallId) {
+        self.settle(now).abandon(call);
     }
 
     /// Ends a call with this error.
@@ -151,7 +158,7 @@ impl<T: Transport> Engine<T> {
 
     /// How many calls run and wait.
     pub fn counts(&self) -> Counts {
-        self.calls.env.dispatcher.counts()
+        self.calls.counts()
     }
 
     /// Whether every call has ended.

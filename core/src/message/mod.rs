@@ -9,8 +9,8 @@ mod request;
 mod response;
 mod url;
 
-pub use self::url::Url;
+pub use self::url::{IntoUrl, Url};
 pub use body::{Body, End, Filter, Leaf, Part};
-pub use options::{Nesting, Options};
+pub use options::{Nesting, Options, Tags};
 pub use request::{Request, RequestBody, Source};
 pub use response::{Connection, Response, Timings};

@@ -38,7 +38,7 @@ pub struct Options {
     /// The body of that response is what the server sends.
     pub upgrade: Option<Arc<RequestBody>>,
     /// The caller's own values, one for each type.
-    pub tags: Extensions,
+    pub tags: Tags,
     /// Told of this call's events, after the client's listeners.
     pub listener: Option<Arc<dyn Listener>>,
     /// Set if the call is made from an interceptor or an authenticator.
@@ -60,12 +60,40 @@ impl Options {
     }
 }
 
+/// The caller's own values, one for each type. Copies of a request share them.
+#[derive(Clone, Default)]
+pub struct Tags(Option<Arc<Extensions>>);
+
+impl Tags {
+    /// The value of this type.
+    pub fn get<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.0.as_ref()?.get()
+    }
+
+    /// Sets the value of this type, and returns the one that it replaces.
+    pub fn insert<T: Clone + Send + Sync + 'static>(&mut self, value: T) -> Option<T> {
+        Arc::make_mut(self.0.get_or_insert_default()).insert(value)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+impl From<Extensions> for Tags {
+    fn from(extensions: Extensions) -> Self {
+        Self((!extensions.is_empty()).then(|| extensions.into()))
+    }
+}
+
 /// The interceptors and authenticators that are waiting for a call. Such a call skips the queue and
-/// those authenticators, since it would otherwise wait for what waits for it.
-#[derive(Clone, Debug)]
+/// those authenticators, since it would otherwise wait for what waits for it. The default is one
+/// level, for other code that a call waits for, such as its body.
+#[derive(Clone, Debug, Default)]
 pub struct Nesting(Arc<Level>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Level {
     outer: Option<Nesting>,
     authenticator: Option<usize>,

@@ -152,6 +152,23 @@ impl Request {
         self.implied = headers;
     }
 
+    /// Whether dropping it may run the user's code.
+    pub(crate) fn holds_foreign_values(&self) -> bool {
+        let options = self.options();
+        !options.tags.is_empty() || options.listener.is_some() || self.body().as_bytes().is_none()
+    }
+
+    /// Undoes what the stages below added to `sent`, all but its URL.
+    #[cfg(feature = "wire")]
+    pub(crate) fn restore(&self, sent: &mut Self) {
+        sent.implied = self.implied;
+        if !Arc::ptr_eq(&self.parts, &sent.parts) {
+            let url = (sent.url() != self.url()).then(|| sent.url().clone());
+            *sent = self.clone();
+            url.into_iter().for_each(|url| sent.set_url(url));
+        }
+    }
+
     /// Refuses what could not be sent, or would be misread if it were.
     pub(crate) fn check(&self) -> Result<(), Error> {
         let declared = self.headers().get_all(CONTENT_LENGTH);

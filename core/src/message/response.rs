@@ -132,7 +132,7 @@ impl Response {
         &self.0.body
     }
 
-    /// The request that it answers, as last sent. `None` only until it has left the stage that made
+    /// The request that it answers, with the URL that was last asked. `None` only until it has left the stage that made
     /// it up.
     pub fn request(&self) -> Option<&Request> {
         self.0.request.as_ref()
@@ -202,6 +202,10 @@ impl Response {
     pub(crate) fn after(mut self, attempts: Vec<Attempt>) -> Self {
         self.0.attempts = attempts;
         self
+    }
+
+    pub(crate) fn request_mut(&mut self) -> Option<&mut Request> {
+        self.0.request.as_mut()
     }
 
     pub(crate) fn came_on(&mut self, connection: Option<Arc<Connection>>, timings: Timings) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use http::HeaderValue;
 
 use super::headers;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Settings};
 
 /// Where a request goes: `scheme://host[:port]/path[?query]`, or only `/path[?query]`.
 ///
@@ -265,9 +265,27 @@ impl FromStr for Url {
     }
 }
 
-impl AsRef<str> for Url {
-    fn as_ref(&self) -> &str {
-        self.as_str()
+/// Where to send a request: text, or a [`Url`].
+pub trait IntoUrl {
+    /// Reads it for a client with these settings.
+    fn into_url(self, settings: &Settings) -> Result<Url, Error>;
+}
+
+impl<T: AsRef<str>> IntoUrl for T {
+    fn into_url(self, settings: &Settings) -> Result<Url, Error> {
+        settings.parse_url(self.as_ref())
+    }
+}
+
+impl IntoUrl for Url {
+    fn into_url(self, _: &Settings) -> Result<Url, Error> {
+        Ok(self)
+    }
+}
+
+impl IntoUrl for &Url {
+    fn into_url(self, _: &Settings) -> Result<Url, Error> {
+        Ok(self.clone())
     }
 }
 

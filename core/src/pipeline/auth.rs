@@ -3,7 +3,8 @@
 //! Calls that were refused for the same credentials at the same origin share one refresh, which runs
 //! detached so that it outlives the call that began it. Its result is remembered: a late 401 for the
 //! old credentials gets the new ones at once, and requests that bring none start with them.
-//! Credentials obtained in place of one value are never given to a call that sent another.
+//! Credentials are never given to a call that said otherwise who it is, by its `Authorization` or
+//! any other secret header. Nor can the authenticator go by a call's tags: it is not shown them.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,13 +14,14 @@ use http::{HeaderValue, StatusCode};
 
 use super::{Context, Reason, Reply, Stage, Step, Task, Wake};
 use crate::listener::EventKind;
+use crate::message::{Tags, headers};
 use crate::portable::{AnyValue, lock};
 use crate::{AttemptId, Error, Response, Time};
 
 /// How often one request is sent again with other credentials before its 401 stands.
 const MAX_ROUNDS: u8 = 3;
-/// A refresh this old may be stuck, so the next 401 starts another.
-const STUCK_AFTER: Duration = Duration::from_secs(30);
+/// A refresh this old may be stuck, so those who wait for it start another.
+const STUCK_AFTER: Duration = Duration::from_secs(60);
 const MAX_REMEMBERED: usize = 256;
 
 /// The stage for an authenticator. Clients that share it share its credentials.
@@ -31,7 +33,8 @@ pub struct Authenticate {
 /// Credentials, or the lack of them, that an origin refused.
 #[derive(Clone, Default, PartialEq)]
 struct Refused {
-    origin: String,
+    /// The origin, and the request's other secrets.
+    scope: Vec<u8>,
     credentials: Option<HeaderValue>,
 }
 
@@ -83,14 +86,22 @@ impl Authenticate {
             );
         }
         if began.is_none() {
+            let mut shown = challenge.snapshot();
+            shown
+                .request_mut()
+                .into_iter()
+                .for_each(|request| request.options_mut().tags = Tags::default());
             cx.spawn(Rounds {
                 count: 0,
                 sent: refused.credentials.clone(),
-                challenge: Some(challenge.snapshot()),
+                challenge: Some(shown),
             });
         }
+        let began = began.unwrap_or(cx.now());
+        waiters.retain(|&waiter| waiter != cx.id());
         waiters.push(cx.id());
-        memory.refreshes.push(Refresh { refused, began: began.unwrap_or(cx.now()), waiters });
+        cx.set_timer(began + STUCK_AFTER);
+        memory.refreshes.push(Refresh { refused, began, waiters });
         cx.state::<Rounds>().challenge = Some(challenge);
         Step::Wait
     }
@@ -116,7 +127,7 @@ impl Stage for Authenticate {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
         let request = cx.request();
         if self.applies(cx) && !request.headers().contains_key(AUTHORIZATION) {
-            let known = lock(&self.memory).replacement(cx.config().origin_of(request.url()), None);
+            let known = lock(&self.memory).replacement(&scope(cx), None);
             if let Some(credentials) = known {
                 return send_with(cx, credentials);
             }
@@ -127,15 +138,14 @@ impl Stage for Authenticate {
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
         if response.status() != StatusCode::UNAUTHORIZED
             || !self.applies(cx)
-            || !cx.request().body().can_send()
             || cx.state::<Rounds>().count >= MAX_ROUNDS
         {
             return Step::Respond(response);
         }
         let refused = last_sent(cx);
-        let known = lock(&self.memory).replacement(&refused.origin, refused.credentials.as_ref());
+        let known = lock(&self.memory).replacement(&refused.scope, refused.credentials.as_ref());
         match known {
-            Some(credentials) => follow_up(cx, credentials),
+            Some(credentials) => follow_up(cx, credentials, response),
             None => self.join_refresh(cx, refused, response),
         }
     }
@@ -156,10 +166,14 @@ impl Stage for Authenticate {
             }
             (Wake::Message(verdict), Some(challenge)) => {
                 match verdict.downcast::<Verdict>().map(|verdict| *verdict) {
-                    Ok(Ok(Some(credentials))) => follow_up(cx, credentials),
+                    Ok(Ok(Some(credentials))) => follow_up(cx, credentials, challenge),
                     Ok(Err(error)) => Step::Fail(error),
                     _ => Step::Respond(challenge),
                 }
+            }
+            (Wake::Timer, Some(challenge)) => {
+                cx.state::<Rounds>().count += 1;
+                self.on_response(cx, challenge)
             }
             _ => Step::Wait,
         }
@@ -167,10 +181,10 @@ impl Stage for Authenticate {
 }
 
 impl Memory {
-    fn replacement(&self, origin: &str, credentials: Option<&HeaderValue>) -> Option<HeaderValue> {
+    fn replacement(&self, scope: &[u8], credentials: Option<&HeaderValue>) -> Option<HeaderValue> {
         let mut entries = self.replacements.iter().rev();
         let (_, new) = entries
-            .find(|(old, _)| old.origin == origin && old.credentials.as_ref() == credentials)?;
+            .find(|(old, _)| old.scope == scope && old.credentials.as_ref() == credentials)?;
         (Some(new) != credentials).then(|| new.clone())
     }
 
@@ -178,7 +192,7 @@ impl Memory {
     fn replace(&mut self, refused: &Refused, new: &HeaderValue) {
         let is_heir = |(old, value): &mut (Refused, HeaderValue)| {
             old == refused
-                || (old.origin == refused.origin && Some(&*value) == refused.credentials.as_ref())
+                || (old.scope == refused.scope && Some(&*value) == refused.credentials.as_ref())
         };
         let earlier: Vec<_> = self
             .replacements
@@ -201,10 +215,26 @@ fn last_sent(cx: &mut Context<'_>) -> Refused {
         .sent
         .clone()
         .or_else(|| cx.request().headers().get(AUTHORIZATION).cloned());
-    Refused { origin: cx.config().origin_of(cx.request().url()).into(), credentials }
+    Refused { scope: scope(cx), credentials }
 }
 
-fn follow_up(cx: &mut Context<'_>, credentials: HeaderValue) -> Step {
+fn scope(cx: &Context<'_>) -> Vec<u8> {
+    let mut scope = cx.config().origin_of(cx.request().url()).as_bytes().to_vec();
+    for (name, value) in cx.request().headers() {
+        if name != AUTHORIZATION && headers::is_secret(name, value) {
+            scope.push(b'\n');
+            scope.extend_from_slice(value.as_bytes());
+        }
+    }
+    scope
+}
+
+/// A body that is spent cannot go again, but the caller's next try has the new credentials.
+fn follow_up(cx: &mut Context<'_>, credentials: HeaderValue, challenge: Response) -> Step {
+    if !cx.request().body().can_send() {
+        return Step::Respond(challenge);
+    }
+    cx.set_timer(Time::NEVER);
     cx.state::<Rounds>().count += 1;
     let step = send_with(cx, credentials);
     if let Step::Proceed(next) = &step {

@@ -26,6 +26,8 @@ impl Stage for Bridge {
     }
 
     fn on_response(&self, cx: &mut Context<'_>, mut response: Response) -> Step {
+        // Whoever sends it again must not seem to have asked for raw bytes.
+        response.request_mut().into_iter().for_each(|sent| cx.request().restore(sent));
         let has_body = cx.request().method() != Method::HEAD
             && !matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
         if !(response.header(&CONTENT_ENCODING).is_some() && has_body && invites_codings(cx)) {

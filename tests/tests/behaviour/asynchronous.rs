@@ -7,6 +7,8 @@ use okwire::{Authenticator, Call, Chain, Challenge, Credentials, Interceptor, Re
 pub(crate) use super::adapter;
 use super::{block_on, spawn};
 
+#[path = "awkward_callers.rs"]
+mod awkward_callers;
 #[path = "futures_only.rs"]
 mod futures_only;
 #[path = "topics/mod.rs"]

@@ -69,6 +69,23 @@ impl Host {
     }
 }
 
+/// A stage may drop a response, and the feed's drop is the user's code.
+impl Drop for Host {
+    fn drop(&mut self) {
+        let feed = std::mem::replace(
+            self.0.get_mut().unwrap_or_else(PoisonError::into_inner),
+            Box::new(()),
+        );
+        crate::driver::after_unlock(|| drop(feed));
+    }
+}
+
+impl Feed for () {
+    fn poll_part(&mut self, _: &mut Context<'_>, _: Option<&Arc<Hub>>) -> Poll<Result<Part>> {
+        Poll::Ready(Ok(Part::End(End::default())))
+    }
+}
+
 impl Feed for Body {
     fn poll_part(&mut self, cx: &mut Context<'_>, hub: Option<&Arc<Hub>>) -> Poll<Result<Part>> {
         if self.hub.is_none() {

@@ -37,6 +37,8 @@ pub struct Body {
     hub: Option<Arc<Hub>>,
     /// The pipe on which it has left a waker.
     awaited: Option<PipeId>,
+    /// Its `Stream` has yielded an error, and so has ended.
+    has_failed: bool,
     length: Option<u64>,
     reopen: Option<Opener>,
 }
@@ -97,6 +99,7 @@ impl Body {
             end: None,
             hub: None,
             awaited: None,
+            has_failed: false,
             length: None,
             reopen: None,
         }
@@ -135,20 +138,14 @@ impl Body {
             .ok()
             .filter(|&length| length <= limit)
             .ok_or_else(too_large)?;
-        let (mut first, mut all) = (Bytes::new(), Vec::new());
-        while let Some(chunk) = self.chunk().await? {
-            if first.len() + all.len() + chunk.len() > limit {
+        let mut read = Collected { body: self, first: Bytes::new(), all: Vec::new() };
+        while let Some(chunk) = read.body.chunk().await? {
+            read.push(chunk, expected.min(MAX_RESERVE));
+            if read.first.len() + read.all.len() > limit {
                 return Err(too_large());
-            } else if first.is_empty() && all.is_empty() {
-                first = chunk;
-                continue;
-            } else if all.is_empty() {
-                all.reserve(expected.min(MAX_RESERVE).max(first.len() + chunk.len()));
-                all.extend_from_slice(&std::mem::take(&mut first));
             }
-            all.extend_from_slice(&chunk);
         }
-        Ok(if all.is_empty() { first } else { all.into() })
+        Ok(read.take())
     }
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {
@@ -197,6 +194,43 @@ impl Body {
             hub.with(|state, _| awaited.map(|pipe| state.stop_waiting(Topic::Pipe(pipe))));
             hub.platform().assist(&hub);
         });
+    }
+}
+
+/// What has been read of a body. Unless it is taken it goes back, so that a later read does not get
+/// the rest alone and take it for the whole.
+struct Collected<'a> {
+    body: &'a mut Body,
+    /// The only piece so far, or else `all` of them.
+    first: Bytes,
+    all: Vec<u8>,
+}
+
+impl Collected<'_> {
+    fn push(&mut self, chunk: Bytes, expected: usize) {
+        if self.first.is_empty() && self.all.is_empty() {
+            self.first = chunk;
+            return;
+        }
+        if self.all.is_empty() {
+            self.all.reserve(expected.max(self.first.len() + chunk.len()));
+            self.all.extend_from_slice(&std::mem::take(&mut self.first));
+        }
+        self.all.extend_from_slice(&chunk);
+    }
+
+    fn take(&mut self) -> Bytes {
+        if self.all.is_empty() {
+            std::mem::take(&mut self.first)
+        } else {
+            std::mem::take(&mut self.all).into()
+        }
+    }
+}
+
+impl Drop for Collected<'_> {
+    fn drop(&mut self) {
+        self.body.unread = self.take();
     }
 }
 

@@ -11,11 +11,18 @@ use http_body::{Frame, SizeHint};
 use super::Body;
 use crate::{Error, Result};
 
+/// It ends after an error, where `chunk` and `read` repeat the error.
 impl Stream for Body {
     type Item = Result<Bytes>;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes>>> {
-        self.get_mut().poll_chunk(cx).map(Result::transpose)
+        let body = self.get_mut();
+        if body.has_failed {
+            return Poll::Ready(None);
+        }
+        let chunk = ready!(body.poll_chunk(cx));
+        body.has_failed = chunk.is_err();
+        Poll::Ready(chunk.transpose())
     }
 }
 

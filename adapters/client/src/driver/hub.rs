@@ -1,6 +1,7 @@
 //! The engine, shared between callers and a platform.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
@@ -32,7 +33,10 @@ impl Hub {
     ) -> Arc<Self> {
         Arc::new_cyclic(|hub| {
             let (platform, carrier) = build(hub);
-            Self { state: Mutex::new(State::new(Engine::new(carrier, seed))), platform }
+            Self {
+                state: Mutex::new(State::new(Engine::new(carrier, seed), hub.clone())),
+                platform,
+            }
         })
     }
 
@@ -95,12 +99,20 @@ impl Hub {
     /// Gives the engine some input, and does all that follows.
     #[inline]
     pub(crate) fn with<T>(self: &Arc<Self>, input: impl FnOnce(&mut State, Time) -> T) -> T {
-        let (value, chores, notices) = self.exchange(|state, now, _| input(state, now));
-        if let Some(notices) = notices {
-            self.deliver(notices);
-        }
-        if !chores.is_empty() {
-            self.run(chores);
+        self.with_chores(|state, now, _| input(state, now))
+    }
+
+    /// As [`Self::with`], for an input that has chores of its own.
+    #[inline]
+    pub(crate) fn with_chores<T>(
+        self: &Arc<Self>,
+        input: impl FnOnce(&mut State, Time, &mut Vec<Chore>) -> T,
+    ) -> T {
+        let (value, chores, notices) = self.exchange(input);
+        match notices {
+            Some(notices) => self.deliver(notices, chores),
+            None if chores.is_empty() => {}
+            None => self.run(chores),
         }
         value
     }
@@ -148,7 +160,8 @@ impl Hub {
                 }
                 Chore::Execute(job) => self.platform.executor().execute(Lane::Callback, job),
                 Chore::CallBack(callback, outcome) => callback(outcome),
-                Chore::Spawn(assignment) => self.platform.spawn(assignment.run(self.clone())),
+                Chore::Spawn(task) => self.platform.spawn(task),
+                Chore::Drop(value) => drop(catch_unwind(AssertUnwindSafe(|| drop(value)))),
                 Chore::Abort(handle) => handle.abort(),
                 Chore::Upload(pipe, source) => {
                     self.platform.spawn(Box::pin(tasks::upload(self.clone(), pipe, source)))

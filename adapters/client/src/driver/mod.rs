@@ -5,7 +5,9 @@
 //! released. A [`Platform`] gives the hub its clock, its threads and its I/O.
 
 mod executor;
+pub(crate) mod hooks;
 mod hub;
+mod idle;
 mod mode;
 mod notices;
 pub(crate) mod scope;

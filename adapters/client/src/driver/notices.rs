@@ -17,6 +17,12 @@ pub(super) struct Notices {
     busy: bool,
 }
 
+impl Notices {
+    pub(super) fn are_heard(&self) -> bool {
+        self.queue.is_empty() && !self.busy
+    }
+}
+
 impl State {
     pub(super) fn queue_notice(&mut self, event: Box<CallEvent>) {
         if let Some(mailbox) = self.mailboxes.get_mut(&event.call) {
@@ -36,8 +42,13 @@ impl State {
 }
 
 impl Hub {
+    /// Runs `waiting`, the chores that came with the events, once those have been heard.
     #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
-    pub(super) fn deliver(self: &Arc<Self>, mut events: Vec<Box<CallEvent>>) {
+    pub(super) fn deliver(
+        self: &Arc<Self>,
+        mut events: Vec<Box<CallEvent>>,
+        mut waiting: Vec<Chore>,
+    ) {
         loop {
             let hear = |event: Box<CallEvent>| {
                 let panic = catch_unwind(AssertUnwindSafe(|| event.deliver())).err();
@@ -66,6 +77,7 @@ impl Hub {
                     state.hand_over(call, chores);
                 }
             });
+            self.run(std::mem::take(&mut waiting));
             self.run(chores);
             let Some(more) = more else { return };
             events = more;

@@ -10,6 +10,7 @@ thread_local! {
     static LOCKED: Cell<bool> = const { Cell::new(false) };
     static HAS_DEFERRED: Cell<bool> = const { Cell::new(false) };
     static IN_LISTENER: Cell<bool> = const { Cell::new(false) };
+    static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
     static DEFERRED: RefCell<Vec<Box<dyn FnOnce()>>> = const { RefCell::new(Vec::new()) };
     static NESTING: RefCell<Option<Nesting>> = const { RefCell::new(None) };
 }
@@ -39,6 +40,15 @@ pub(super) fn locked<T>(work: impl FnOnce() -> T) -> T {
 pub(super) fn in_listener<T>(work: impl FnOnce() -> T) -> T {
     let outer = IN_LISTENER.replace(true);
     finally(work, || IN_LISTENER.set(outer))
+}
+
+pub(crate) fn in_callback(work: impl FnOnce()) {
+    let outer = IN_CALLBACK.replace(true);
+    finally(work, || IN_CALLBACK.set(outer));
+}
+
+pub(super) fn is_in_callback() -> bool {
+    IN_CALLBACK.get()
 }
 
 /// Refuses to wait inside a listener, where every other call's events would wait too.

@@ -17,41 +17,34 @@ use okwire_core::pipeline::{IoJob, Reply, Task};
 use super::{BoxFuture, Hub, Job, Topic, scope};
 use crate::{Body, Client, Error, ErrorKind, Result, authenticator, interceptor};
 
-/// A suspended stage's task, not yet begun.
-pub(crate) struct Assignment {
-    pub(super) suspension: Box<Suspension>,
-    pub(super) registration: AbortRegistration,
-}
-
-impl Assignment {
-    pub(crate) fn stage(&self) -> AttemptId {
-        self.suspension.stage
-    }
-
-    /// Does the task and resumes its stage, unless the stage is withdrawn first.
-    pub(crate) fn run(self, hub: Arc<Hub>) -> BoxFuture<'static, ()> {
-        let Suspension { stage, task, config, nesting, .. } = *self.suspension;
-        let work = async move {
-            let client = Client::nested(hub.clone(), config, nesting.clone());
-            let reply = match task {
-                Task::Intercept { interceptor, request, connection } => {
-                    let run = interceptor::run(interceptor, client, stage, request, connection);
-                    let outcome = guarded("an interceptor", Some(nesting), run).await;
-                    Reply::Step(outcome.map(|response| response.into_core(&hub)).into())
-                }
-                Task::Authenticate { authenticator, challenge } => {
-                    let run = authenticator::run(authenticator, client, challenge);
-                    Reply::Credentials(guarded("the authenticator", Some(nesting), run).await)
-                }
-                Task::Proceeded(_) | Task::Io(_) => unreachable!("it is no assignment"),
-            };
-            hub.with(|state, now| {
-                state.hooks.remove(&stage);
-                state.engine.resume(now, stage, reply);
-            });
+/// Does a suspended stage's task and resumes the stage, unless it is withdrawn first.
+#[expect(clippy::boxed_local, reason = "it comes boxed")]
+pub(super) fn hook(
+    hub: Arc<Hub>,
+    suspension: Box<Suspension>,
+    registration: AbortRegistration,
+) -> BoxFuture<'static, ()> {
+    let Suspension { stage, task, config, nesting, .. } = *suspension;
+    let work = async move {
+        let client = Client::nested(hub.clone(), config, nesting.clone());
+        let reply = match task {
+            Task::Intercept { interceptor, request, connection } => {
+                let run = interceptor::run(interceptor, client, stage, request, connection);
+                let outcome = guarded("an interceptor", Some(nesting), run).await;
+                Reply::Step(outcome.map(|response| response.into_core(&hub)).into())
+            }
+            Task::Authenticate { authenticator, challenge } => {
+                let run = authenticator::run(authenticator, client, challenge);
+                Reply::Credentials(guarded("the authenticator", Some(nesting), run).await)
+            }
+            Task::Proceeded(_) | Task::Io(_) => unreachable!("it runs no hook"),
         };
-        Box::pin(Abortable::new(work, self.registration).map(drop))
-    }
+        hub.with(|state, now| {
+            state.hooks.running.remove(&stage);
+            state.engine.resume(now, stage, reply);
+        });
+    };
+    Box::pin(Abortable::new(work, registration).map(drop))
 }
 
 /// Does a stage's blocking work and resumes the stage, also if the executor drops the job.
@@ -127,7 +120,8 @@ async fn fill(
         })
         .await
     };
-    let failure = guarded(culprit, None, copy).await.err();
+    // The call holds its permit while it waits for this body, so calls that the body makes must not queue.
+    let failure = guarded(culprit, Some(Nesting::default()), copy).await.err();
     hub.with(|state, now| {
         state.stop_waiting(Topic::Pipe(pipe));
         failure.map(|error| state.engine.write_pipe(now, pipe, Err(error)))

@@ -105,3 +105,39 @@ fn an_origin_that_a_redirect_led_to_gets_no_credentials() {
         (401, 0, None)
     );
 }
+
+#[test]
+fn the_authenticator_cannot_go_by_tags_and_other_secrets_keep_calls_apart() {
+    let mut net = guarded();
+    for cookie in ["ann", "bob"] {
+        let mut request = net.request(Method::GET, URL);
+        request.headers_mut().insert("cookie", cookie.parse().unwrap());
+        request.options_mut().tags.insert(cookie);
+        net.start(request);
+    }
+    net.run_for(secs(1));
+    assert_eq!(net.tasks.len(), 2);
+    let Task::Authenticate { challenge, .. } = &net.tasks[0].task else { panic!("not a refresh") };
+    assert_eq!(challenge.request().unwrap().tag::<&str>(), None);
+}
+
+#[test]
+fn a_stuck_refresh_is_replaced_and_in_the_end_given_up() {
+    let mut net = guarded();
+    let calls = [(); 5].map(|()| net.get(URL));
+    net.run_until_idle();
+    assert_eq!((net.tasks.len(), net.elapsed()), (3, secs(180) + ms(1)));
+    assert!(calls.iter().all(|&call| net.status(call) == 401));
+}
+
+#[test]
+fn a_body_that_cannot_go_again_still_gets_the_next_call_new_credentials() {
+    let mut net = guarded();
+    let stream = || okwire_sim::Stream::default().then(ms(0), "x").into_body(None, false);
+    let first = net.post(URL, stream());
+    refresh(&mut net, |_| Ok(Some("new".into())));
+    net.run_until_idle();
+    let second = net.post(URL, stream());
+    net.run_until_idle();
+    assert_eq!((net.status(first), net.status(second)), (401, 200));
+}
