@@ -37,6 +37,9 @@ pub struct Settings {
     pub cache: Option<pipeline::cache::Cache>,
     /// Answers 401s.
     pub authenticator: Option<Arc<Authenticate>>,
+    /// Keeps cookies.
+    #[cfg(feature = "cookies")]
+    pub cookies: Option<Arc<dyn crate::cookies::CookieStore>>,
     /// Run once per call, outermost first.
     pub interceptors: Vec<Arc<dyn Stage>>,
     /// Run once per exchange, outermost first.
@@ -88,6 +91,8 @@ impl Default for Settings {
             #[cfg(feature = "cache")]
             cache: None,
             authenticator: None,
+            #[cfg(feature = "cookies")]
+            cookies: None,
             interceptors: Vec::new(),
             network_interceptors: Vec::new(),
             listeners: Vec::new(),

@@ -64,6 +64,8 @@ pub enum ErrorKind {
     TooLarge,
     /// A body supplied by the caller failed, or was not of its declared length.
     Body,
+    /// A file that the caller named could not be read or written.
+    File,
     /// An interceptor or authenticator reported a failure of its own.
     Interceptor,
     /// The caller's code panicked.
@@ -90,6 +92,8 @@ pub enum PeerError {
     Http2,
     /// The connection ended in the middle of the response.
     Truncated,
+    /// A WebSocket's handshake or one of its frames is not valid.
+    WebSocket,
 }
 
 /// The timers that can end a call.

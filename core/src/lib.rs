@@ -21,9 +21,15 @@
 mod attempts;
 pub mod cluster;
 mod config;
+#[cfg(feature = "cookies")]
+pub mod cookies;
 pub mod dispatcher;
+#[cfg(feature = "download")]
+pub mod download;
 pub mod engine;
 mod error;
+#[cfg(feature = "event-stream")]
+pub mod event_stream;
 pub mod exchange;
 pub mod listener;
 pub mod message;
@@ -31,6 +37,8 @@ pub mod pipeline;
 pub mod portable;
 mod time;
 mod util;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 #[cfg(feature = "wire")]
 pub mod wire;
 pub mod workers;

@@ -84,6 +84,9 @@ pub enum EventKind {
     RequestHeadersEnd,
     /// The request body is about to be sent.
     RequestBodyStart,
+    /// The request body has got this far. Only the request's upload watcher is told.
+    #[cfg(feature = "progress")]
+    RequestBodyProgress(crate::message::Transferred),
     /// The request body, of this many bytes, is on its way.
     RequestBodyEnd { bytes: u64 },
     /// The request body could not be sent. The call may still be retried.
@@ -115,6 +118,16 @@ pub enum EventKind {
 impl CallEvent {
     /// Tells the call's listeners. The engine leaves this to the host, which holds no lock for it.
     pub fn deliver(&self) {
+        #[cfg(feature = "progress")]
+        if let EventKind::RequestBodyProgress(so_far) = self.kind {
+            return self
+                .request
+                .options()
+                .watchers
+                .upload
+                .iter()
+                .for_each(|watcher| watcher(so_far));
+        }
         for listener in self.config.listeners.iter().chain(&self.listener) {
             listener.on_event(self);
         }
@@ -145,6 +158,8 @@ impl EventKind {
             Self::RequestHeadersStart => "requestHeadersStart",
             Self::RequestHeadersEnd => "requestHeadersEnd",
             Self::RequestBodyStart => "requestBodyStart",
+            #[cfg(feature = "progress")]
+            Self::RequestBodyProgress(_) => "requestBodyProgress",
             Self::RequestBodyEnd { .. } => "requestBodyEnd",
             Self::RequestFailed(_) => "requestFailed",
             Self::ResponseHeadersStart => "responseHeadersStart",

@@ -21,23 +21,47 @@ mod call;
 mod client;
 #[cfg(feature = "wire")]
 mod connections;
+#[cfg(feature = "cookies")]
+mod cookies;
 mod discovery;
+#[cfg(feature = "download")]
+mod download;
 pub mod driver;
+#[cfg(any(feature = "multipart", feature = "websocket"))]
+mod entropy;
+#[cfg(feature = "event-stream")]
+mod event_stream;
+#[cfg(any(feature = "cookies", feature = "download"))]
+mod files;
 mod interceptor;
 mod request;
 mod response;
 #[cfg(feature = "wire")]
 mod upgrade;
+#[cfg(feature = "websocket")]
+mod websocket;
 
 pub use authenticator::{Authenticator, Challenge, Credentials};
 pub use body::Body;
+#[cfg(feature = "compress")]
+pub use body::compress::Compression;
+#[cfg(feature = "multipart")]
+pub use body::multipart::{Multipart, Part};
+#[cfg(feature = "progress")]
+pub use body::progress::Transferred;
 pub use builder::Builder;
 #[cfg(feature = "wire")]
 pub use builder::Resolver;
 pub use bytes::Bytes;
 pub use call::{Call, Canceller, ResponseFuture};
 pub use client::Client;
+#[cfg(feature = "cookies")]
+pub use cookies::{Cookie, CookieJar, CookieStore};
 pub use discovery::Discovery;
+#[cfg(feature = "download")]
+pub use download::Downloaded;
+#[cfg(feature = "event-stream")]
+pub use event_stream::{EventStream, EventStreamOptions, ServerEvent};
 pub use http::{self, HeaderMap, Method, StatusCode, Version, header};
 pub use interceptor::{Chain, Interceptor};
 pub use okwire_core::cluster::{Cluster, Hedging, ServerHealth, ServerList, ServerState, Strategy};
@@ -55,6 +79,8 @@ pub use okwire_core::{
 };
 pub use request::{IntoRequest, RequestBuilder};
 pub use response::Response;
+#[cfg(feature = "websocket")]
+pub use websocket::{Close, Message, WebSocket, WebSocketOptions, WebSocketSender};
 
 /// The result of anything that can fail with an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -20,6 +20,8 @@ use crate::{
 pub struct RequestBuilder<M = Async> {
     client: Client<M>,
     request: Result<Request>,
+    #[cfg(feature = "compress")]
+    pub(crate) compression: Option<crate::Compression>,
 }
 
 /// What [`Client::new_call`] takes.
@@ -30,7 +32,12 @@ pub trait IntoRequest {
 
 impl<M: Mode> RequestBuilder<M> {
     pub(crate) fn new(client: Client<M>, request: Result<Request>) -> Self {
-        Self { client, request }
+        Self {
+            client,
+            request,
+            #[cfg(feature = "compress")]
+            compression: None,
+        }
     }
 
     /// Adds a header. One that a request can have only once, such as `Content-Type`, is replaced.
@@ -135,17 +142,38 @@ impl<M: Mode> RequestBuilder<M> {
 
     /// The request, without sending it.
     pub fn build(self) -> Result<Request> {
-        self.request
+        self.finish().1
     }
 
     /// A call, to enqueue or cancel.
     pub fn call(self) -> Call<M> {
-        Call::new(self.client, self.request)
+        let (client, request) = self.finish();
+        Call::new(client, request)
     }
 
     /// Runs the call, up to the head of its final response. A 4xx or 5xx is a response, not an error.
     pub fn send(self) -> M::Sent {
-        ResponseFuture::send_once(self.client, self.request)
+        let (client, request) = self.finish();
+        ResponseFuture::send_once(client, request)
+    }
+
+    /// The client and the request, for an operation that makes several calls of it.
+    #[allow(dead_code, reason = "only optional features use it")]
+    pub(crate) fn into_parts(self) -> (Client, Result<Request>) {
+        let (client, mut request) = self.finish();
+        if let Ok(request) = &mut request {
+            request.options_mut().skip_queue |= M::BLOCKS;
+        }
+        (client.into_mode(), request)
+    }
+
+    fn finish(self) -> (Client<M>, Result<Request>) {
+        #[cfg(feature = "compress")]
+        if let Some(compression) = self.compression {
+            let compress = |request| crate::body::compress::apply(compression, request);
+            return (self.client, self.request.and_then(compress));
+        }
+        (self.client, self.request)
     }
 
     fn credentials(self, credentials: Result<crate::Credentials>) -> Self {
@@ -178,8 +206,8 @@ impl<M: Mode> RequestBuilder<M> {
 
     pub(crate) fn change(self, change: impl FnOnce(&mut Request) -> Result<()>) -> Self {
         Self {
-            client: self.client,
             request: self.request.and_then(|mut request| change(&mut request).map(|()| request)),
+            ..self
         }
     }
 }

@@ -162,6 +162,9 @@ impl Run<'_> {
                     self.call.deadline = Time::NEVER;
                 }
                 let response = response.after(std::mem::take(&mut self.call.attempts));
+                #[cfg(feature = "progress")]
+                let response =
+                    crate::message::progress::watch_download(&self.call.request, response);
                 self.env.events.push_back(Event::Outcome(self.id, Ok(response)));
             }
             // Deferred, so that the exchange that failed is heard releasing its connection first.

@@ -12,6 +12,10 @@ use crate::listener::EventKind;
 use crate::message::{Part, RequestBody};
 use crate::{Error, ErrorKind};
 
+/// A body in memory leaves in pieces of this size if somebody watches its progress.
+#[cfg(feature = "progress")]
+const WATCHED_PIECE: usize = 64 << 10;
+
 /// A body that the host is streaming.
 pub(super) struct Upload {
     reader: PipeReader,
@@ -72,14 +76,21 @@ impl Run<'_> {
         };
         self.tell(serial, || EventKind::RequestBodyStart);
         match body {
+            #[cfg(feature = "progress")]
+            RequestBody::Bytes(mut data) if self.watched_upload(serial).is_some() => {
+                let reader = self.env.pipes.open(Party::Host);
+                while !data.is_empty() {
+                    let piece = data.split_to(data.len().min(WATCHED_PIECE));
+                    self.env.write_pipe(reader.id(), Ok(Part::Data(piece)));
+                }
+                self.env.write_pipe(reader.id(), Ok(Part::End(Default::default())));
+                self.begin_upload(serial, reader, length);
+            }
             RequestBody::Bytes(data) => self.finish_upload(serial, data.len() as u64, data),
             RequestBody::Source(source) if source.claim() => {
                 let reader = self.env.pipes.open(Party::Host);
                 self.env.events.push_back(Event::Upload { pipe: reader.id(), source });
-                let upload = Upload { reader, wanted: true, read: 0, length, tail: Bytes::new() };
-                self.exchange_mut(serial).expect("it was just found").upload =
-                    Some(Box::new(upload));
-                self.feed_upload(serial);
+                self.begin_upload(serial, reader, length);
             }
             RequestBody::Source(_) => {
                 self.abort_exchange(
@@ -91,6 +102,12 @@ impl Run<'_> {
                 );
             }
         }
+    }
+
+    fn begin_upload(&mut self, serial: u32, reader: PipeReader, length: Option<u64>) {
+        let upload = Upload { reader, wanted: true, read: 0, length, tail: Bytes::new() };
+        self.exchange_mut(serial).expect("its body is wanted").upload = Some(Box::new(upload));
+        self.feed_upload(serial);
     }
 
     pub(super) fn feed_upload(&mut self, serial: u32) {
@@ -107,6 +124,11 @@ impl Run<'_> {
                 Ok(None) => {}
                 Ok(Some((data, false))) => {
                     upload.wanted = false;
+                    #[cfg(feature = "progress")]
+                    {
+                        let (bytes, total) = (upload.read, upload.length);
+                        self.report_upload(serial, bytes, total);
+                    }
                     return self.env.commands.push_back(Command::Body { id, data, last: false });
                 }
                 Ok(Some((data, true))) => {
@@ -121,6 +143,23 @@ impl Run<'_> {
 
     fn finish_upload(&mut self, serial: u32, bytes: u64, data: Bytes) {
         self.env.commands.push_back(Command::Body { id: self.attempt(serial), data, last: true });
+        #[cfg(feature = "progress")]
+        self.report_upload(serial, bytes, Some(bytes));
         self.tell(serial, || EventKind::RequestBodyEnd { bytes });
+    }
+
+    /// The exchange's request, if the progress of its body is wanted.
+    #[cfg(feature = "progress")]
+    fn watched_upload(&mut self, serial: u32) -> Option<&crate::Request> {
+        let request = &self.exchange_mut(serial)?.request;
+        request.options().watchers.upload.as_ref().map(|_| request)
+    }
+
+    #[cfg(feature = "progress")]
+    fn report_upload(&mut self, serial: u32, bytes: u64, total: Option<u64>) {
+        if let Some(request) = self.watched_upload(serial).cloned() {
+            let kind = EventKind::RequestBodyProgress(crate::message::Transferred { bytes, total });
+            self.push_notice(Some(self.attempt(serial)), request, kind);
+        }
     }
 }

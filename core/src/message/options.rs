@@ -41,6 +41,9 @@ pub struct Options {
     pub tags: Extensions,
     /// Told of this call's events, after the client's listeners.
     pub listener: Option<Arc<dyn Listener>>,
+    /// Told how far its bodies have got.
+    #[cfg(feature = "progress")]
+    pub watchers: super::Watchers,
     /// Set if the call is made from an interceptor or an authenticator.
     pub nesting: Option<Nesting>,
     /// The proxy that was chosen for this attempt.

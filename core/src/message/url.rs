@@ -168,6 +168,8 @@ impl Url {
     /// Takes apart what a standard parser wrote.
     fn from_href(href: &str) -> Result<Self, Error> {
         let href = href.split_once('#').map_or(href, |(href, _fragment)| href);
+        #[cfg(feature = "websocket")]
+        let href = &href.strip_prefix("ws").map_or(href.into(), |rest| ["http", rest].concat());
         let scheme = ["http://", "https://"].into_iter().find(|scheme| href.starts_with(scheme));
         let scheme = scheme.ok_or_else(|| invalid("its scheme is neither http nor https"))?;
         let rest = &href[scheme.len()..];

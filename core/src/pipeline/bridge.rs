@@ -27,7 +27,10 @@ impl Stage for Bridge {
 
     fn on_response(&self, cx: &mut Context<'_>, mut response: Response) -> Step {
         let has_body = cx.request().method() != Method::HEAD
-            && !matches!(response.status(), StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+            && !matches!(
+                response.status(),
+                StatusCode::SWITCHING_PROTOCOLS | StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED
+            );
         if !(response.header(&CONTENT_ENCODING).is_some() && has_body && invites_codings(cx)) {
             return Step::Respond(response);
         }

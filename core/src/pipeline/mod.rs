@@ -7,6 +7,7 @@
 //! | the user's interceptors | once a call | anything |
 //! | `redirect` | once a call | follows redirects |
 //! | `auth` | once a hop | answers 401s, with one refresh for many calls |
+//! | `cookies` | once a follow-up | sends and stores cookies |
 //! | `bridge` | once a follow-up | adds the usual headers and decodes the body |
 //! | `cache` | once a follow-up | answers from a store, and shares exchanges |
 //! | `retry` | once a follow-up | picks the server, and sends again when that is safe |
@@ -16,6 +17,8 @@
 //!
 //! A stage that is not configured is not in the list.
 
+#[cfg(any(feature = "download", feature = "event-stream"))]
+pub(crate) mod again;
 mod auth;
 #[cfg(feature = "wire")]
 mod bridge;
@@ -48,6 +51,10 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     stages.push(Arc::new(redirect::Redirect));
     if let Some(authenticator) = &settings.authenticator {
         stages.push(authenticator.clone());
+    }
+    #[cfg(feature = "cookies")]
+    if let Some(store) = &settings.cookies {
+        stages.push(Arc::new(crate::cookies::Cookies(store.clone())));
     }
     #[cfg(feature = "wire")]
     stages.push(Arc::new(bridge::Bridge));

@@ -1,6 +1,12 @@
 //! The body of a request or a response.
 
+#[cfg(feature = "compress")]
+pub(crate) mod compress;
 mod feed;
+#[cfg(feature = "multipart")]
+pub(crate) mod multipart;
+#[cfg(feature = "progress")]
+pub(crate) mod progress;
 #[cfg(not(target_family = "wasm"))]
 mod reader;
 mod traits;
@@ -79,14 +85,35 @@ impl Body {
 
     /// Opens the body of a request for one attempt.
     pub(crate) fn open(source: &Source, hub: &Arc<Hub>) -> Self {
-        let mut body = match source.object().downcast_ref::<Opener>() {
+        let mut body = Self::from_source(source);
+        body.hub.get_or_insert_with(|| hub.clone());
+        body
+    }
+
+    fn from_source(source: &Source) -> Self {
+        match source.object().downcast_ref::<Opener>() {
             Some(open) => open(),
             None => Self::failed(Error::new(
                 ErrorKind::Body,
                 "the request body was made for another host",
             )),
-        };
-        body.hub.get_or_insert_with(|| hub.clone());
+        }
+    }
+
+    /// Opens a request's body in order to make another of it.
+    #[cfg(any(feature = "compress", feature = "multipart"))]
+    fn reopen(body: &RequestBody) -> Self {
+        match body {
+            RequestBody::Bytes(bytes) => bytes.clone().into(),
+            RequestBody::Source(source) => Self::from_source(source),
+        }
+    }
+
+    /// A body made of others, which can be sent again only if they can.
+    #[cfg(any(feature = "compress", feature = "multipart"))]
+    fn derived(is_replayable: bool, open: impl feed::Open + 'static) -> Self {
+        let mut body = Self::replayable(open);
+        body.reopen.take_if(|_| !is_replayable);
         body
     }
 

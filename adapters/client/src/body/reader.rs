@@ -16,16 +16,17 @@ use crate::{Error, ErrorKind, Result};
 
 const READ_SIZE: usize = 256 << 10;
 
-type Reader = Box<dyn Read + Send>;
+/// Makes one blocking read. It returns the bytes, and whether the source is known to end with them.
+type Reader = Box<dyn FnMut() -> io::Result<(Vec<u8>, bool)> + Send>;
 
 struct Blocking {
     lane: Lane,
-    /// The reader between reads, or the read that has it.
+    /// The reader between reads, or the read that has it. Neither, at the end.
     reader: Option<Reader>,
     reading: Option<BoxFuture<'static, Result<Filled>>>,
 }
 
-type Filled = (Reader, io::Result<Vec<u8>>);
+type Filled = (io::Result<(Vec<u8>, bool)>, Reader);
 
 /// A file that is opened by its first read, on the executor.
 struct Unopened(PathBuf, Option<File>);
@@ -47,15 +48,17 @@ impl Body {
         if !metadata.is_file() || (metadata.len() == 0 && !is_empty()) {
             return Ok(Self::from_reader(Unopened(path, None)));
         }
-        Ok(Self::replayable(move || {
-            Self::blocking(Lane::Io, Box::new(Unopened(path.clone(), None)))
-        })
-        .with_length(metadata.len()))
+        let length = metadata.len();
+        let open = move || {
+            let mut file = Unopened(path.clone(), None);
+            Self::blocking(Lane::Io, Box::new(move || read_block(file.open()?, length)))
+        };
+        Ok(Self::replayable(open).with_length(length))
     }
 
     /// A body of what a blocking reader yields.
-    pub fn from_reader(reader: impl Read + Send + 'static) -> Self {
-        Self::blocking(Lane::User, Box::new(reader))
+    pub fn from_reader(mut reader: impl Read + Send + 'static) -> Self {
+        Self::blocking(Lane::User, Box::new(move || read_once(&mut reader)))
     }
 
     fn blocking(lane: Lane, reader: Reader) -> Self {
@@ -65,47 +68,59 @@ impl Body {
 
 impl Feed for Blocking {
     fn poll_part(&mut self, cx: &mut Context<'_>, hub: Option<&Arc<Hub>>) -> Poll<Result<Part>> {
-        if let Some(reader) = self.reader.take() {
+        if let Some(mut reader) = self.reader.take() {
+            let fill = move || (reader(), reader);
             self.reading = Some(match hub {
-                Some(hub) => {
-                    Box::pin(unblock(&**hub.platform().executor(), self.lane, || fill(reader)))
-                }
-                None => Box::pin(future::ok(fill(reader))),
+                Some(hub) => Box::pin(unblock(&**hub.platform().executor(), self.lane, fill)),
+                None => Box::pin(future::ok(fill())),
             });
         }
-        let reading = self.reading.as_mut().expect("a body is not read on after a failure");
-        let (reader, data) = ready!(reading.poll_unpin(cx))?;
-        self.reader = Some(reader);
-        let data = data.map_err(source_failed)?;
-        Poll::Ready(Ok(if data.is_empty() {
-            Part::End(End::default())
-        } else {
-            Part::Data(data.into())
-        }))
+        if let Some(reading) = &mut self.reading {
+            let (filled, reader) = ready!(reading.poll_unpin(cx))?;
+            let (data, is_last) = filled.map_err(source_failed)?;
+            (self.reading, self.reader) = (None, (!is_last).then_some(reader));
+            if !data.is_empty() {
+                return Poll::Ready(Ok(Part::Data(data.into())));
+            }
+        }
+        Poll::Ready(Ok(Part::End(End::default())))
     }
 }
 
+/// A regular file never keeps a reader waiting, so a small one is read to its end in one job.
+fn read_block(file: &mut File, length: u64) -> io::Result<(Vec<u8>, bool)> {
+    let mut data = Vec::with_capacity(length.saturating_add(1).min(READ_SIZE as u64) as usize);
+    let count = file.take(READ_SIZE as u64).read_to_end(&mut data)?;
+    Ok((data, count < READ_SIZE))
+}
+
 /// One read, so that what a slow source has is sent without waiting for more.
-fn fill(mut reader: Reader) -> Filled {
+fn read_once(reader: &mut impl Read) -> io::Result<(Vec<u8>, bool)> {
     let mut data = vec![0; READ_SIZE];
     loop {
         match reader.read(&mut data) {
             Ok(count) => {
                 data.truncate(count);
                 data.shrink_to_fit();
-                return (reader, Ok(data));
+                return Ok((data, count == 0));
             }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return (reader, Err(error)),
+            Err(error) => return Err(error),
         }
+    }
+}
+
+impl Unopened {
+    fn open(&mut self) -> io::Result<&mut File> {
+        Ok(match &mut self.1 {
+            Some(file) => file,
+            empty => empty.insert(File::open(&self.0)?),
+        })
     }
 }
 
 impl Read for Unopened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match &mut self.1 {
-            Some(file) => file.read(buffer),
-            None => self.1.insert(File::open(&self.0)?).read(buffer),
-        }
+        self.open()?.read(buffer)
     }
 }

@@ -8,6 +8,8 @@ mod executor;
 mod hub;
 mod mode;
 mod notices;
+#[cfg(feature = "websocket")]
+pub(crate) mod outlet;
 pub(crate) mod scope;
 mod state;
 pub(crate) mod tasks;

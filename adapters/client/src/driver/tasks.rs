@@ -80,6 +80,10 @@ async fn guarded<T>(
 
 /// Copies a request body into its pipe.
 pub(super) async fn upload(hub: Arc<Hub>, pipe: PipeId, source: Arc<Source>) {
+    #[cfg(feature = "websocket")]
+    if let Some(outlet) = source.object().downcast_ref::<super::outlet::Outlet>() {
+        return outlet.open(pipe);
+    }
     let blame = |error: Error| match error.kind() {
         ErrorKind::Body => error,
         _ => Error::new(ErrorKind::Body, "the request body failed").caused_by(error),

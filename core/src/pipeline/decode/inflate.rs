@@ -1,39 +1,23 @@
-//! The content codings, as filters on a body.
+//! `gzip` (RFC 1952) and `deflate` (RFC 1950, RFC 1951).
 
 use bytes::{Buf, Bytes};
 use flate2::{Decompress, FlushDecompress, Status};
 
+use super::{Buffers, damaged};
+use crate::Error;
 use crate::message::Filter;
-use crate::{Body, Error, ErrorKind, Progress};
 
-/// The most that one read decodes to, whatever the input holds.
-const MAX_OUTPUT: usize = 64 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Coding {
+pub(super) enum Format {
     Gzip,
     Deflate,
 }
 
-impl Coding {
-    pub(super) const ACCEPTED: &str = "gzip, deflate";
-
-    pub(super) fn named(name: &[u8]) -> Option<Self> {
-        match &*name.to_ascii_lowercase() {
-            b"gzip" | b"x-gzip" => Some(Self::Gzip),
-            b"deflate" => Some(Self::Deflate),
-            _ => None,
-        }
-    }
-
-    pub(super) fn decode(self, body: &mut Body) {
-        body.filter(Inflate { coding: self, state: State::Start, first: Bytes::new() });
-    }
-}
-
-struct Inflate {
-    coding: Coding,
+pub(super) struct Inflate {
+    format: Format,
+    buffers: Buffers,
     state: State,
     /// A stream's first byte, while its second is awaited: the two tell what kind of stream it is.
     first: Bytes,
@@ -52,9 +36,9 @@ impl Filter for Inflate {
     fn transform(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>, Error> {
         match &mut self.state {
             State::Inflating(inflater) => {
-                let (output, ended) = inflate(inflater, input)?;
+                let (output, ended) = inflate(inflater, input, &mut self.buffers)?;
                 if ended {
-                    self.state = if self.coding == Coding::Gzip {
+                    self.state = if self.format == Format::Gzip {
                         State::BetweenMembers
                     } else {
                         State::Padding
@@ -74,6 +58,10 @@ impl Filter for Inflate {
 }
 
 impl Inflate {
+    pub(super) fn new(format: Format) -> Self {
+        Self { format, buffers: Buffers::default(), state: State::Start, first: Bytes::new() }
+    }
+
     fn open(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>, Error> {
         if !self.first.is_empty() {
             *input = [&std::mem::take(&mut self.first)[..], &input[..]].concat().into();
@@ -85,13 +73,13 @@ impl Inflate {
                 last && (is_first && !self.first.is_empty() || self.first == GZIP_MAGIC[..1]);
             return if is_cut { Err(damaged("it ends early")) } else { Ok(None) };
         };
-        self.state = match self.coding {
-            Coding::Gzip if start == GZIP_MAGIC || is_first => {
+        self.state = match self.format {
+            Format::Gzip if start == GZIP_MAGIC || is_first => {
                 State::Inflating(Decompress::new_gzip(15))
             }
-            Coding::Gzip => State::Padding,
+            Format::Gzip => State::Padding,
             // "deflate" should be wrapped as zlib (RFC 1950 §2.2), but many servers send it bare.
-            Coding::Deflate => {
+            Format::Deflate => {
                 let is_wrapped =
                     start[0] & 0x8f == 8 && u16::from_be_bytes(start).is_multiple_of(31);
                 State::Inflating(Decompress::new(is_wrapped))
@@ -102,8 +90,12 @@ impl Inflate {
 }
 
 /// Returns some output, and whether the stream has ended.
-fn inflate(inflater: &mut Decompress, input: &mut Bytes) -> Result<(Bytes, bool), Error> {
-    let mut output = Vec::with_capacity(input.len().saturating_mul(8).clamp(4096, MAX_OUTPUT));
+fn inflate(
+    inflater: &mut Decompress,
+    input: &mut Bytes,
+    buffers: &mut Buffers,
+) -> Result<(Bytes, bool), Error> {
+    let mut output = Vec::with_capacity(buffers.size_for(input));
     let before = inflater.total_in();
     let status = inflater.decompress_vec(input, &mut output, FlushDecompress::None);
     let status = status.map_err(|error| damaged("it is damaged").caused_by(error))?;
@@ -112,10 +104,5 @@ fn inflate(inflater: &mut Decompress, input: &mut Bytes) -> Result<(Bytes, bool)
         return Err(damaged("it is damaged"));
     }
     input.advance(consumed);
-    Ok((output.into(), status == Status::StreamEnd))
-}
-
-fn damaged(how: &str) -> Error {
-    Error::new(ErrorKind::Decode, format!("the compressed body cannot be decoded: {how}"))
-        .reached(Progress::ResponseStarted)
+    Ok((buffers.hand_over(output), status == Status::StreamEnd))
 }

@@ -1,0 +1,205 @@
+//! Multipart bodies. Their parts are opened one at a time, as the connection takes them.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use okwire_core::message::{self, End, MultipartLayout};
+
+use super::Body;
+use super::feed::Feed;
+use crate::driver::{Hub, Mode};
+use crate::request::add_header;
+use crate::{Error, ErrorKind, RequestBody, RequestBuilder, Result};
+
+/// A form with files, or any other multipart body. The first mistake is kept, and reported when the
+/// request is sent.
+///
+/// It has a `Content-Length` if every part's length is known, and can be sent again on a retry or a
+/// redirect if every part can.
+///
+/// ```no_run
+/// # async fn run(client: okwire::Client) -> okwire::Result<()> {
+/// let form = okwire::Multipart::new().text("title", "Summit").file("photo", "summit.jpg");
+/// client.post("https://example.com/photos").multipart(form).send().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Multipart {
+    media_type: String,
+    parts: Vec<Part>,
+}
+
+/// One part of a [`Multipart`].
+#[derive(Clone)]
+#[must_use]
+pub struct Part {
+    contents: Result<RequestBody>,
+    headers: HeaderMap,
+    file_name: Option<String>,
+}
+
+impl<M: Mode> RequestBuilder<M> {
+    /// Sets the body, and the `Content-Type` that names its boundary.
+    pub fn multipart(self, multipart: Multipart) -> Self {
+        self.change(|request| {
+            let (media_type, body) = multipart.assemble()?;
+            request.set_body(body);
+            add_header(request.headers_mut(), CONTENT_TYPE, media_type)
+        })
+    }
+}
+
+impl Multipart {
+    /// An empty `multipart/form-data`.
+    pub fn new() -> Self {
+        Self::with_type("multipart/form-data")
+    }
+
+    /// An empty body of another type, such as `multipart/mixed`.
+    pub fn with_type(media_type: impl Into<String>) -> Self {
+        Self { media_type: media_type.into(), parts: Vec::new() }
+    }
+
+    /// Adds a text field.
+    pub fn text(self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
+        self.part(name, Part::new(value.into()))
+    }
+
+    /// Adds a file: see [`Part::file`].
+    #[cfg(not(target_family = "wasm"))]
+    pub fn file(self, name: impl AsRef<str>, path: impl AsRef<std::path::Path>) -> Self {
+        self.part(name, Part::file(path))
+    }
+
+    /// Adds a field of any kind.
+    pub fn part(self, name: impl AsRef<str>, mut part: Part) -> Self {
+        let disposition = MultipartLayout::disposition(name.as_ref(), part.file_name.as_deref());
+        // Some parsers look for it on the first line only.
+        let mut headers = HeaderMap::from_iter([(CONTENT_DISPOSITION, disposition)]);
+        headers.extend(part.headers);
+        part.headers = headers;
+        self.unnamed_part(part)
+    }
+
+    /// Adds a part with no `Content-Disposition` but its own, for bodies that are not forms.
+    pub fn unnamed_part(mut self, part: Part) -> Self {
+        self.parts.push(part);
+        self
+    }
+
+    fn assemble(self) -> Result<(String, RequestBody)> {
+        let mut layout = MultipartLayout::new(crate::entropy::draw()?);
+        let media_type = format!("{}; boundary={}", self.media_type, layout.boundary());
+        for mut part in self.parts {
+            if part.file_name.is_some() {
+                let unknown = HeaderValue::from_static("application/octet-stream");
+                part.headers.entry(CONTENT_TYPE).or_insert(unknown);
+            }
+            layout.push(&part.headers, part.contents?);
+        }
+        let pieces: Arc<[RequestBody]> = layout.finish().into();
+        if let [whole] = &*pieces {
+            return Ok((media_type, whole.clone()));
+        }
+        let length = pieces.iter().try_fold(0u64, |sum, piece| sum.checked_add(piece.length()?));
+        let mut body = Body::derived(pieces.iter().all(RequestBody::is_replayable), move || {
+            Body::from_feed(Sequence { pieces: pieces.clone(), index: 0, open: None, read: 0 })
+        });
+        body.length = length;
+        Ok((media_type, body.into()))
+    }
+}
+
+impl Part {
+    /// A part of bytes, a string or a [`Body`].
+    pub fn new(contents: impl Into<RequestBody>) -> Self {
+        Self { contents: Ok(contents.into()), headers: HeaderMap::new(), file_name: None }
+    }
+
+    /// A file, under its own name and with the type that its extension suggests. It is read as
+    /// [`Body::file`] is.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn file(path: impl AsRef<std::path::Path>) -> Self {
+        let path = path.as_ref();
+        let media_type = mime_guess::from_path(path).first_raw().map(HeaderValue::from_static);
+        Self {
+            contents: Body::file(path).map(Into::into),
+            headers: media_type.map(|value| (CONTENT_TYPE, value)).into_iter().collect(),
+            file_name: path.file_name().map(|name| name.to_string_lossy().into()),
+        }
+    }
+
+    /// Sets the file name, which makes servers take it for a file.
+    pub fn file_name(self, name: impl Into<String>) -> Self {
+        Self { file_name: Some(name.into()), ..self }
+    }
+
+    /// Sets its `Content-Type`.
+    pub fn content_type(self, media_type: impl TryInto<HeaderValue>) -> Self {
+        self.header(CONTENT_TYPE, media_type)
+    }
+
+    /// Adds a header.
+    pub fn header(
+        mut self,
+        name: impl TryInto<HeaderName>,
+        value: impl TryInto<HeaderValue>,
+    ) -> Self {
+        let added = add_header(&mut self.headers, name, value);
+        self.contents = self.contents.and_then(|contents| added.map(|()| contents));
+        self
+    }
+}
+
+struct Sequence {
+    pieces: Arc<[RequestBody]>,
+    index: usize,
+    open: Option<Box<Body>>,
+    /// How much of the open piece has been read.
+    read: u64,
+}
+
+impl Feed for Sequence {
+    fn poll_part(
+        &mut self,
+        cx: &mut Context<'_>,
+        hub: Option<&Arc<Hub>>,
+    ) -> Poll<Result<message::Part>> {
+        while let Some(piece) = self.pieces.get(self.index) {
+            let body = self.open.get_or_insert_with(|| Box::new(Body::reopen(piece)));
+            if let message::Part::Data(data) = ready!(Feed::poll_part(&mut **body, cx, hub))? {
+                self.read += data.len() as u64;
+                return Poll::Ready(Ok(message::Part::Data(data)));
+            }
+            // The length of the whole may be unknown, or come out right by chance.
+            if piece.length().is_some_and(|length| length != self.read) {
+                let message = "a part of the multipart body is not of its declared length";
+                return Poll::Ready(Err(Error::new(ErrorKind::Body, message)));
+            }
+            (self.index, self.open, self.read) = (self.index + 1, None, 0);
+        }
+        Poll::Ready(Ok(message::Part::End(End::default())))
+    }
+}
+
+impl Default for Multipart {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Multipart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Multipart").field("parts", &self.parts).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Part").field("file_name", &self.file_name).finish_non_exhaustive()
+    }
+}

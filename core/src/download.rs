@@ -1,0 +1,264 @@
+//! A download that survives broken transfers: what to ask for, and whether the answer may be joined to
+//! what is already there (RFC 9110 §13.1.5, §14).
+//!
+//! Bytes are only ever appended under a strong validator that the answer repeats, so a server that
+//! ignores `If-Range` cannot get two versions joined. In any doubt the download starts again.
+//!
+//! ```text
+//! request → handle_head → handle_data … → handle_end | handle_failure
+//!    └──────────────────── after a wait ────────────────────┘
+//! ```
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use http::header::{
+    ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, DATE, ETAG, IF_RANGE,
+    LAST_MODIFIED, RANGE,
+};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use sha1::{Digest, Sha1};
+
+use crate::message::{Transferred, headers};
+use crate::pipeline::again::{Setback, Setbacks, may_repeat};
+use crate::{Error, ErrorKind, PeerError, Progress, Request, Response, Settings, Time, Timer};
+
+const RECORD_FORMAT: &str = "okwire download 1";
+
+/// The state of one download. An error from any of its methods is final.
+pub struct Download {
+    request: Request,
+    /// What the bytes so far are part of, if more of it can be asked for.
+    version: Option<Version>,
+    so_far: Transferred,
+    /// The most that it has ever had. Only getting past that is progress.
+    furthest: u64,
+    setbacks: Setbacks,
+    started: Time,
+    deadline: Duration,
+}
+
+#[derive(PartialEq, Eq)]
+struct Version {
+    validator: HeaderValue,
+    /// A digest, since the URL that is part of it may hold a secret and it is written to disk.
+    identity: String,
+}
+
+/// What to do with a response.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Throw away the bytes so far, keep [`Download::record`] beside the new ones, and write the body.
+    Replace,
+    /// Write the body after this many of the bytes so far.
+    Append(u64),
+    /// Drop the response, wait this long and send [`Download::request`].
+    AskAgain(Duration),
+}
+
+impl Download {
+    /// A download with nothing so far. The client's retry policy says how many calls in a row may fail
+    /// to bring it further, and its deadline covers them all.
+    pub fn new(
+        now: Time,
+        settings: &Settings,
+        mut request: Request,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        if request.headers().contains_key(RANGE) || request.headers().contains_key(IF_RANGE) {
+            let message = "a download sets Range and If-Range itself";
+            return Err(Error::new(ErrorKind::InvalidRequest, message).at(request.url()));
+        }
+        // Offsets count the bytes as sent, so those must be the bytes that are saved.
+        request
+            .headers_mut()
+            .entry(ACCEPT_ENCODING)
+            .or_insert(HeaderValue::from_static("identity"));
+        Ok(Self {
+            version: None,
+            so_far: Transferred { bytes: 0, total: None },
+            furthest: 0,
+            setbacks: Setbacks::new(settings.retry.clone(), seed),
+            started: now,
+            deadline: request.options().timeouts.deadline_limit(&settings.timeouts),
+            request,
+        })
+    }
+
+    /// What a later run needs in order to [carry on](Self::restore). Empty if none could.
+    pub fn record(&self) -> Vec<u8> {
+        let Some(Version { validator, identity }) = &self.version else { return Vec::new() };
+        let total = self.so_far.total.map_or(String::new(), |total| total.to_string());
+        [format!("{RECORD_FORMAT}\n{identity}\n{total}\n").as_bytes(), validator.as_bytes(), b"\n"]
+            .concat()
+    }
+
+    /// Carries on from the `length` bytes that an earlier run left, if their record can be read.
+    pub fn restore(&mut self, record: &[u8], length: u64) {
+        let lines: Vec<_> = record.split(|&byte| byte == b'\n').take(6).collect();
+        let [format, identity, total, validator, b""] = lines[..] else { return };
+        let total = headers::number(total);
+        if let Ok(validator) = HeaderValue::from_bytes(validator)
+            && format == RECORD_FORMAT.as_bytes()
+            && total.is_none_or(|total| length <= total)
+            && self.is_resumable()
+        {
+            self.version =
+                Some(Version { validator, identity: String::from_utf8_lossy(identity).into() });
+            (self.so_far, self.furthest) = (Transferred { bytes: length, total }, length);
+        }
+    }
+
+    /// How much there is so far.
+    pub fn so_far(&self) -> Transferred {
+        self.so_far
+    }
+
+    /// The request for the next call.
+    pub fn request(&self, now: Time) -> Request {
+        let mut request = self.request.clone();
+        request.options_mut().timeouts.deadline = Some(self.time_left(now));
+        if let Some((version, offset)) = self.resumption() {
+            let range = HeaderValue::try_from(format!("bytes={offset}-")).expect("it is ASCII");
+            request.headers_mut().extend([(RANGE, range), (IF_RANGE, version.validator.clone())]);
+        }
+        request
+    }
+
+    /// Takes a call's response.
+    pub fn handle_head(
+        &mut self,
+        now: Time,
+        wall_time: Duration,
+        response: &Response,
+    ) -> Result<Verdict, Error> {
+        match (response.status(), self.resumption()) {
+            (
+                StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE,
+                Some((version, offset)),
+            ) => {
+                let range = content_range(response.headers()).filter(|&(first, total)| {
+                    response.status().is_success()
+                        && first <= offset
+                        && self.so_far.total.is_none_or(|known| known == total)
+                        && self.version_of(response).as_ref() == Some(version)
+                });
+                let Some((first, total)) = range else {
+                    self.version = None;
+                    return Ok(Verdict::AskAgain(Duration::ZERO));
+                };
+                self.so_far = Transferred { bytes: first, total: Some(total) };
+                Ok(Verdict::Append(first))
+            }
+            (status, _) if status.is_success() && status != StatusCode::PARTIAL_CONTENT => {
+                let length = response
+                    .headers()
+                    .get(CONTENT_LENGTH)
+                    .filter(|_| self.request.method() != Method::HEAD);
+                let total = length.and_then(|length| headers::number(length.as_bytes()));
+                self.so_far = Transferred { bytes: 0, total };
+                self.version = self.version_of(response).filter(|_| is_settled(response.headers()));
+                Ok(Verdict::Replace)
+            }
+            _ => self.set_back(now, Setback::refusal(response, wall_time)).map(Verdict::AskAgain),
+        }
+    }
+
+    /// This many more bytes of the body have come.
+    pub fn handle_data(&mut self, count: usize) -> Result<(), Error> {
+        self.so_far.bytes += count as u64;
+        if self.so_far.total.is_some_and(|total| self.so_far.bytes > total) {
+            return Err(
+                self.blame(PeerError::AmbiguousLength, "the server sent more than the whole file")
+            );
+        }
+        if self.version.is_some() && self.so_far.bytes > self.furthest {
+            self.furthest = self.so_far.bytes;
+            self.setbacks.forget();
+        }
+        Ok(())
+    }
+
+    /// The body ended properly. Returns the wait before the next call, or `None` if the file is whole.
+    pub fn handle_end(&mut self, now: Time) -> Result<Option<Duration>, Error> {
+        if *self.so_far.total.get_or_insert(self.so_far.bytes) == self.so_far.bytes {
+            return Ok(None);
+        }
+        // A server may give less than the range that was asked for.
+        let has_advanced = self.setbacks.are_forgotten();
+        let short =
+            self.blame(PeerError::Truncated, "the server does not send the rest of the file");
+        let wait = self.set_back(now, short.into())?;
+        Ok(Some(if has_advanced { Duration::ZERO } else { wait }))
+    }
+
+    /// The call or its body failed. Returns the wait before the next call.
+    pub fn handle_failure(&mut self, now: Time, error: Error) -> Result<Duration, Error> {
+        if error.kind() == ErrorKind::Timeout(Timer::Deadline) {
+            return Err(Error::timeout(Timer::Deadline, self.deadline)
+                .at(self.request.url())
+                .reached(error.progress()));
+        }
+        self.set_back(now, error.into())
+    }
+
+    fn set_back(&mut self, now: Time, setback: Setback) -> Result<Duration, Error> {
+        // With nothing begun, the call's own retries were all that is due.
+        if self.so_far == (Transferred { bytes: 0, total: None }) {
+            return Err(setback.error.at(self.request.url()));
+        }
+        Ok(self.setbacks.judge(&self.request, setback)?.min(self.time_left(now)))
+    }
+
+    fn time_left(&self, now: Time) -> Duration {
+        self.deadline.saturating_sub(now - self.started)
+    }
+
+    /// Where to ask from. A file that seems whole is asked for its last byte, to hear that it is current.
+    fn resumption(&self) -> Option<(&Version, u64)> {
+        let Transferred { bytes, total } = self.so_far;
+        let offset = if total == Some(bytes) { bytes.saturating_sub(1) } else { bytes };
+        self.version.as_ref().zip(Some(offset).filter(|&offset| offset > 0))
+    }
+
+    fn is_resumable(&self) -> bool {
+        self.request.method() == Method::GET && may_repeat(&self.request)
+    }
+
+    /// A weak tag does not vouch for the bytes, and rules the date out too (RFC 9110 §13.1.5).
+    fn version_of(&self, response: &Response) -> Option<Version> {
+        let headers = response.headers();
+        let validator = headers.get(ETAG).or(headers.get(LAST_MODIFIED))?.clone();
+        if validator.is_empty() || validator.as_bytes().starts_with(b"W/") || !self.is_resumable() {
+            return None;
+        }
+        // Validators of different resources may be equal, and a redirect may lead to another today.
+        let reached = response.request().map_or("", |request| request.url().path());
+        let coding = headers.get(CONTENT_ENCODING).map_or(&[][..], HeaderValue::as_bytes);
+        let named =
+            [self.request.url().as_str().as_bytes(), reached.as_bytes(), coding].join(&b'\n');
+        Some(Version { validator, identity: BASE64_STANDARD.encode(Sha1::digest(named)) })
+    }
+
+    fn blame(&self, fault: PeerError, message: &'static str) -> Error {
+        Error::new(ErrorKind::Peer(fault), message)
+            .at(self.request.url())
+            .reached(Progress::ResponseStarted)
+    }
+}
+
+/// Whether the validator is strong: a file changed within the second of its date may change again
+/// under the same one (RFC 9110 §8.8.2.2).
+fn is_settled(headers: &HeaderMap) -> bool {
+    let date = |name| httpdate::parse_http_date(headers.get(name)?.to_str().ok()?).ok();
+    headers.contains_key(ETAG)
+        || date(LAST_MODIFIED).zip(date(DATE)).is_some_and(|(changed, sent)| changed < sent)
+}
+
+/// The first byte's offset and the whole length, from `bytes FIRST-LAST/TOTAL`.
+fn content_range(headers: &HeaderMap) -> Option<(u64, u64)> {
+    let (unit, range) = headers.get(CONTENT_RANGE)?.to_str().ok()?.split_once([' ', '='])?;
+    let (first, total) = (range.split_once('-')?.0, range.split_once('/')?.1);
+    let number = |text: &str| headers::number(text.trim().as_bytes());
+    number(first).zip(number(total)).filter(|_| unit.eq_ignore_ascii_case("bytes"))
+}

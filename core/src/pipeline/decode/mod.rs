@@ -1,0 +1,79 @@
+//! The content codings, as filters on a body.
+
+#[cfg(feature = "brotli")]
+mod brotli;
+mod inflate;
+#[cfg(feature = "zstd")]
+mod zstd;
+
+use bytes::Bytes;
+use inflate::{Format, Inflate};
+
+use crate::{Body, Error, ErrorKind, Progress};
+
+/// The most that one read decodes to, whatever the input holds.
+const MAX_OUTPUT: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) enum Coding {
+    Gzip,
+    Deflate,
+    #[cfg(feature = "brotli")]
+    Brotli,
+    #[cfg(feature = "zstd")]
+    Zstd,
+}
+
+impl Coding {
+    pub(super) const ACCEPTED: &str = match (cfg!(feature = "brotli"), cfg!(feature = "zstd")) {
+        (false, false) => "gzip, deflate",
+        (true, false) => "gzip, deflate, br",
+        (false, true) => "gzip, deflate, zstd",
+        (true, true) => "gzip, deflate, br, zstd",
+    };
+
+    pub(super) fn named(name: &[u8]) -> Option<Self> {
+        match &*name.to_ascii_lowercase() {
+            b"gzip" | b"x-gzip" => Some(Self::Gzip),
+            b"deflate" => Some(Self::Deflate),
+            #[cfg(feature = "brotli")]
+            b"br" => Some(Self::Brotli),
+            #[cfg(feature = "zstd")]
+            b"zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    pub(super) fn decode(self, body: &mut Body) {
+        match self {
+            Self::Gzip => body.filter(Inflate::new(Format::Gzip)),
+            Self::Deflate => body.filter(Inflate::new(Format::Deflate)),
+            #[cfg(feature = "brotli")]
+            Self::Brotli => body.filter(brotli::Brotli::default()),
+            #[cfg(feature = "zstd")]
+            Self::Zstd => body.filter(zstd::Zstd::default()),
+        }
+    }
+}
+
+/// Sizes the buffer for each read: small for a small body, and larger once a read has filled one.
+#[derive(Default)]
+struct Buffers {
+    filled: usize,
+}
+
+impl Buffers {
+    fn size_for(&self, input: &[u8]) -> usize {
+        input.len().saturating_mul(8).max(self.filled * 4).clamp(4096, MAX_OUTPUT)
+    }
+
+    fn hand_over(&mut self, output: Vec<u8>) -> Bytes {
+        self.filled = if output.len() == output.capacity() { output.len() } else { 0 };
+        output.into()
+    }
+}
+
+fn damaged(how: &str) -> Error {
+    Error::new(ErrorKind::Decode, format!("the compressed body cannot be decoded: {how}"))
+        .reached(Progress::ResponseStarted)
+}

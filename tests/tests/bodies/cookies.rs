@@ -1,0 +1,116 @@
+//! Cookies on the wire, and their file beside curl.
+
+use std::fs;
+use std::process::Command;
+
+use okwire::{CookieJar, ErrorKind};
+use okwire_testkit::{Server, find_program};
+
+use crate::{builder, client, serve};
+
+/// Answers with the `Cookie` header that it got.
+fn mirror() -> Server {
+    serve(|exchange| {
+        let got = exchange.request.header("cookie").unwrap_or("").to_owned();
+        let (status, headers): (_, &[_]) = match exchange.target() {
+            "/login" => (302, &[("set-cookie", "id=new"), ("location", "/")]),
+            "/many" => (
+                200,
+                &[
+                    ("set-cookie", "session=a=b; HttpOnly"),
+                    ("set-cookie", "kept=\"x y\"; Max-Age=1000"),
+                    ("set-cookie", "empty="),
+                    ("set-cookie", "deep=1; Path=/deep"),
+                ],
+            ),
+            _ => (200, &[]),
+        };
+        exchange.reply(status, headers, got);
+    })
+}
+
+fn sorted(header: &str) -> Vec<&str> {
+    let mut pairs: Vec<_> = header.split("; ").collect();
+    pairs.sort();
+    pairs
+}
+
+#[test]
+fn a_redirect_replaces_a_cookie_for_the_next_hop() {
+    let (server, jar) = (mirror(), CookieJar::new());
+    jar.add(server.url("/"), "id=old").unwrap();
+    let with_jar = builder().cookies(jar.clone()).build().unwrap();
+    assert_eq!(with_jar.get(server.url("/login")).send().unwrap().text().unwrap(), "id=new");
+    assert_eq!(server.requests()[0].header("cookie"), Some("id=old"));
+    assert_eq!(client().get(server.url("/login")).send().unwrap().text().unwrap(), "");
+    assert!(!format!("{jar:?}").contains("new"));
+    jar.retain(|cookie| cookie.name() != b"id");
+    assert_eq!(with_jar.get(server.url("/")).send().unwrap().text().unwrap(), "");
+}
+
+#[test]
+fn the_callers_cookies_join_the_jars_and_neither_leaves_its_host() {
+    let (other, jar) = (mirror(), CookieJar::new());
+    let elsewhere = other.named_url("localhost", "/");
+    let server = serve(move |exchange| exchange.reply(302, &[("location", &elsewhere)], ""));
+    jar.add(server.url("/"), "a=jar").unwrap();
+    jar.add(server.url("/"), "b=jar").unwrap();
+    let request = builder().cookies(jar).build().unwrap().get(server.url("/"));
+    let response = request.header("cookie", "b=mine").header("cookie", "c=mine").send().unwrap();
+    assert_eq!(server.requests()[0].header("cookie"), Some("b=mine; c=mine; a=jar"));
+    assert_eq!(response.text().unwrap(), "");
+}
+
+#[test]
+fn the_members_of_a_cluster_share_their_cookies() {
+    for first_to_stop in 0..2 {
+        let mut servers = [mirror(), mirror()];
+        let urls = [servers[0].url(""), servers[1].named_url("localhost", "")];
+        let client = builder().servers(&urls).cookies(CookieJar::new()).build().unwrap();
+        client.get(format!("{}/login", urls[first_to_stop])).send().unwrap();
+        servers[first_to_stop].stop();
+        assert_eq!(client.get("/").send().unwrap().text().unwrap(), "id=new");
+    }
+}
+
+#[test]
+fn curl_and_we_read_each_others_files() {
+    let Some(curl) = find_program("curl") else { return };
+    let (server, folder) = (mirror(), tempfile::tempdir().unwrap());
+    let (theirs, ours) = (folder.path().join("theirs"), folder.path().join("ours"));
+    let curl = |flag, file: &std::path::Path, path| {
+        let mut command = Command::new(&curl);
+        command.args(["-q", "-sS", "--noproxy", "*", flag]).arg(file).arg(server.url(path));
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    let all = ["deep=1", "empty=", "kept=\"x y\"", "session=a=b"];
+
+    curl("-c", &theirs, "/many");
+    let jar = CookieJar::new();
+    assert!(jar.load(&theirs).unwrap());
+    let client = builder().cookies(jar).build().unwrap();
+    assert_eq!(sorted(&client.get(server.url("/deep")).send().unwrap().text().unwrap()), all);
+
+    let jar = CookieJar::new();
+    builder().cookies(jar.clone()).build().unwrap().get(server.url("/many")).send().unwrap();
+    jar.save(&ours).unwrap();
+    assert_eq!(sorted(&curl("-b", &ours, "/deep")), all);
+    assert_eq!(sorted(&curl("-b", &ours, "/")), all[1..]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_saved_file_is_private_and_a_link_stays_a_link() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let (jar, folder) = (CookieJar::new(), tempfile::tempdir().unwrap());
+    let (link, file) = (folder.path().join("link"), folder.path().join("file"));
+    symlink("file", &link).unwrap();
+    assert!(!jar.load(&link).unwrap());
+    jar.add("https://a.test/", "k=v").unwrap();
+    jar.save(&link).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(fs::read(&file).unwrap(), jar.export());
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(jar.save(folder.path()).unwrap_err().kind(), ErrorKind::File);
+}
