@@ -1,5 +1,6 @@
 //! Runs the examples as their users do, against local servers.
 
+mod features;
 mod fetch;
 mod programs;
 

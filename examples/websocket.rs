@@ -1,0 +1,18 @@
+//! Sends one message and prints the answer: `cargo run --example websocket -- URL TEXT`
+
+use anyhow::{Result, bail};
+
+fn main() -> Result<()> {
+    let [_, url, text] = &std::env::args().collect::<Vec<_>>()[..] else {
+        bail!("usage: websocket URL TEXT")
+    };
+    smol::block_on(async {
+        let mut socket = okwire_smol::client()?.get(url).websocket().await?;
+        socket.send(text.as_str()).await?;
+        if let Some(answer) = socket.recv().await? {
+            println!("{}", String::from_utf8_lossy(answer.as_bytes()));
+        }
+        println!("closed with {}", socket.close(1000, "").await?.code);
+        Ok(())
+    })
+}
