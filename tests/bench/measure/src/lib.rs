@@ -12,7 +12,7 @@ mod meter;
 pub use histogram::Histogram;
 pub use job::{Job, Protocol, REPLY_HEADERS, REQUEST_HEADERS, Shape};
 pub use lanes::{Reply, drain, lane, on_smol, on_threads};
-pub use meter::{Lane, Meter, Sample};
+pub use meter::{Lane, Meter, Sample, peak_megabytes};
 
 use anyhow::{Context, Result, bail};
 

@@ -198,7 +198,7 @@ impl Reading {
 }
 
 /// The peak resident size. `getrusage` will not do: its peak includes the parent's, from the fork.
-fn peak_megabytes() -> Result<f64> {
+pub fn peak_megabytes() -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0 / 1e6)

@@ -31,6 +31,9 @@ impl Caller {
         let builder = reqwest::Client::builder()
             .no_proxy()
             .gzip(job.shape.gzip)
+            // Another suite turns these features on for the whole workspace.
+            .no_brotli()
+            .no_zstd()
             .tls_backend_preconfigured(tls_config(job)?)
             .http2_initial_stream_window_size(STREAM_WINDOW)
             .http2_initial_connection_window_size(CONNECTION_WINDOW);
