@@ -1,6 +1,7 @@
-# The WebSocket server and the form parser that tests/tests/bodies talks to.
+# The WebSocket server, the form parser and the proxy that tests/tests/bodies talks to.
 . tests/steps/lib.sh
 
+need tinyproxy tinyproxy
 need node nodejs
 need npm npm
 npm ci --silent --prefix tests/tests/bodies/peer

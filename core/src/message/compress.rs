@@ -35,7 +35,9 @@ impl Compression {
     /// A filter that compresses one body.
     pub fn filter(self) -> Result<impl Filter + 'static, Error> {
         Ok(match self {
-            Self::Gzip => Encoder::Gzip(GzEncoder::new(Vec::new(), flate2::Compression::new(6))),
+            Self::Gzip => {
+                Encoder::Gzip(Box::new(GzEncoder::new(Vec::new(), flate2::Compression::new(6))))
+            }
             #[cfg(feature = "zstd")]
             Self::Zstd => Encoder::Zstd(zstd::Encoder::new(Vec::new(), 3).map_err(failed)?),
         })
@@ -52,7 +54,7 @@ impl Compression {
 }
 
 enum Encoder {
-    Gzip(GzEncoder<Vec<u8>>),
+    Gzip(Box<GzEncoder<Vec<u8>>>),
     #[cfg(feature = "zstd")]
     Zstd(zstd::Encoder<'static, Vec<u8>>),
     Finished,

@@ -74,6 +74,23 @@ fn the_members_of_a_cluster_share_their_cookies() {
 }
 
 #[test]
+fn a_cache_hit_does_not_set_a_cookie_again() {
+    let headers = [("set-cookie", "id=1"), ("cache-control", "max-age=1000")];
+    let (server, jar) =
+        (serve(move |exchange| exchange.reply(200, &headers, "page")), CookieJar::new());
+    let client = builder()
+        .cookies(jar.clone())
+        .cache(okwire::cache::Cache::memory(1 << 20))
+        .build()
+        .unwrap();
+    for cookies in [1, 0] {
+        assert_eq!(client.get(server.url("/")).send().unwrap().text().unwrap(), "page");
+        assert_eq!((server.requests().len(), jar.cookies().len()), (1, cookies));
+        jar.retain(|_| false);
+    }
+}
+
+#[test]
 fn curl_and_we_read_each_others_files() {
     let Some(curl) = find_program("curl") else { return };
     let (server, folder) = (mirror(), tempfile::tempdir().unwrap());

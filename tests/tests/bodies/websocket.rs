@@ -1,12 +1,13 @@
 //! WebSocket against Node's `ws`.
 
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
 use futures::future::{Either, join, select};
 use futures::{SinkExt, StreamExt, TryStreamExt, stream};
 use okwire::{Close, CookieJar, ErrorKind, Message, StatusCode, WebSocketOptions};
-use okwire_testkit::Nginx;
+use okwire_testkit::{Daemon, Nginx, Site, find_program};
 use serde_json::Value;
 
 use crate::{Node, builder, client, sample, serve};
@@ -112,6 +113,24 @@ fn the_handshake_goes_through_the_pipeline() {
     let refusing = serve(|exchange| exchange.reply(403, &[], ""));
     let error = client.get(refusing.url("/")).websocket().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Status(StatusCode::FORBIDDEN));
+}
+
+#[test]
+fn a_proxy_tunnels_it() {
+    let (Some(node), Some(tinyproxy)) = (Node::start(), find_program("tinyproxy")) else { return };
+    let mut site = Site::default();
+    let address = site.address();
+    let config = site.write("config", format!("Listen 127.0.0.1\nPort {}\n", address.port()));
+    let mut proxy = Daemon::start(site, Command::new(tinyproxy).args(["-d", "-c"]).arg(config));
+    let client = builder().proxy(format!("http://{address}")).build().unwrap();
+    let mut socket = client.get(node.ws("/")).websocket().unwrap();
+    socket.send_batch(["one", "two"]).unwrap();
+    assert_eq!(
+        [socket.recv().unwrap(), socket.recv().unwrap()],
+        [Some("one".into()), Some("two".into())]
+    );
+    proxy.stop();
+    assert_eq!(socket.recv().unwrap_err().kind(), ErrorKind::ConnectionLost);
 }
 
 #[test]
