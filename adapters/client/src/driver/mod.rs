@@ -10,6 +10,8 @@ mod hub;
 mod idle;
 mod mode;
 mod notices;
+#[cfg(feature = "websocket")]
+pub(crate) mod outlet;
 pub(crate) mod scope;
 mod state;
 pub(crate) mod tasks;
