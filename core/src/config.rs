@@ -28,7 +28,7 @@ pub struct Settings {
     pub decompress: bool,
     /// When a request is sent again.
     pub retry: RetryPolicy,
-    /// The servers that paths are sent to.
+    /// The servers that paths are sent to. It needs the feature `full`.
     pub cluster: Option<Cluster>,
     /// How often calls to one origin may start.
     pub rate_limit: Option<RateLimit>,
@@ -102,7 +102,7 @@ impl Settings {
     /// Reads a URL as a person would type it. With a server list, any text that does not start
     /// with a scheme is a path.
     pub fn parse_url(&self, text: &str) -> Result<Url, Error> {
-        if self.cluster.is_some() && !Url::has_scheme(text) {
+        if cfg!(feature = "full") && self.cluster.is_some() && !Url::has_scheme(text) {
             Url::parse_path(text)
         } else {
             Url::parse(text)
@@ -116,7 +116,7 @@ impl Settings {
 
     /// The cluster that a URL is sent to, if it is a path.
     pub(crate) fn cluster_for(&self, url: &Url) -> Option<&Cluster> {
-        self.cluster.as_ref().filter(|_| url.is_path())
+        self.cluster.as_ref().filter(|_| cfg!(feature = "full") && url.is_path())
     }
 }
 
@@ -129,7 +129,8 @@ impl Timeouts {
         self.first_byte.or(client.first_byte).unwrap_or(Duration::MAX)
     }
 
-    pub(crate) fn idle_limit(&self, client: &Self) -> Duration {
+    /// The idle timeout of a call with these timeouts, under a client with those.
+    pub fn idle_limit(&self, client: &Self) -> Duration {
         self.idle.or(client.idle).unwrap_or(Duration::from_secs(30))
     }
 

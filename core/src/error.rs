@@ -8,6 +8,7 @@ use std::{fmt, io};
 
 use http::StatusCode;
 
+use crate::util::digits;
 use crate::{Attempt, Time, Url};
 
 /// Why a call, or one attempt of it, failed.
@@ -149,7 +150,7 @@ impl Error {
     pub fn panicked(culprit: &str, payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Self::new(ErrorKind::Panic, format!("{culprit} panicked: {text}"))
+        Self::new(ErrorKind::Panic, [culprit, " panicked: ", text].concat())
     }
 
     /// The error of a cancelled call.
@@ -162,7 +163,8 @@ impl Error {
         Self::new(ErrorKind::Status(status), format!("the server answered {status}"))
     }
 
-    pub(crate) fn timeout(timer: Timer, setting: Duration) -> Self {
+    /// The error of a timer that was set to this.
+    pub fn timeout(timer: Timer, setting: Duration) -> Self {
         let name = match timer {
             Timer::Dns => "resolving the name: connect_timeout",
             Timer::Connect => "connecting: connect_timeout",
@@ -179,7 +181,7 @@ impl Error {
         let millis = Time::from(setting).as_nanos() / 1_000_000;
         let (count, unit) =
             if millis.is_multiple_of(1000) { (millis / 1000, "s") } else { (millis, "ms") };
-        self.0.message = format!("timed out {name} is {count} {unit}").into();
+        self.0.message = ["timed out ", name, " is ", &digits(count), " ", unit].concat().into();
         self
     }
 
@@ -221,6 +223,11 @@ impl Error {
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// What went wrong in words, without the URL and the cause.
+    pub fn message(&self) -> &str {
+        &self.0.message
     }
 
     /// How far the request got.

@@ -97,6 +97,8 @@ pub enum Report {
     BodyWanted,
     /// Bytes of a long request left.
     Sent,
+    /// A long request is leaving out of the transport's sight, so silence means nothing until the head.
+    SendingUnseen,
     /// Bytes came that hold nothing to hand on, such as half a head or a `102`.
     Heard,
     /// The final head. If it is `complete`, it holds its whole body and the exchange is over.

@@ -14,6 +14,7 @@
 //! | [`cluster`] | Chooses the server |
 //! | [`exchange`] | The narrow interface to whatever carries one request |
 //! | `wire` | Carries it natively: pool, routes, TLS, HTTP |
+//! | `fetch` | Carries it in a browser, in place of `wire` |
 
 #![forbid(unsafe_code)]
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
@@ -25,6 +26,8 @@ pub mod dispatcher;
 pub mod engine;
 mod error;
 pub mod exchange;
+#[cfg(not(feature = "wire"))]
+pub mod fetch;
 pub mod listener;
 pub mod message;
 pub mod pipeline;

@@ -162,7 +162,8 @@ impl Dispatcher {
             return Ok(self.permit(key, applicant.rate, false));
         }
         if self.places.len() >= self.limits.max_queued {
-            let message = format!("the queue is full: max_queued is {}", self.limits.max_queued);
+            let limit = crate::util::digits(self.limits.max_queued as u64);
+            let message = ["the queue is full: max_queued is ", &limit].concat();
             return Err(Error::new(ErrorKind::QueueFull, message));
         }
         let level = applicant.priority as usize;

@@ -10,7 +10,7 @@ use super::call::Run;
 use super::frames::{Input, Parent};
 use super::pipes::Party;
 use super::upload::Upload;
-use super::{PipeId, Room};
+use super::{CARRIES_BODIES, PipeId, Room};
 use crate::exchange::{Command, Link, Order, Report};
 use crate::listener::EventKind;
 use crate::message::{Connection, End, Part, Timings};
@@ -203,6 +203,7 @@ impl Run<'_> {
             Report::Event(kind) => self.tell(serial, || *kind),
             Report::Connected(link) => self.handle_connected(serial, link),
             Report::Sent => exchange.last_sent = now,
+            Report::SendingUnseen => exchange.last_sent = Time::NEVER,
             Report::Heard => exchange.last_heard = now,
             Report::Continue => {
                 if let Phase::AwaitingHead { continued: continued @ false } = &mut exchange.phase {
@@ -210,11 +211,12 @@ impl Run<'_> {
                     self.tell(serial, || EventKind::ResponseHeadersStart);
                 }
             }
-            Report::BodyWanted => self.handle_body_wanted(serial),
             Report::Head { response, complete } => self.handle_head(serial, response, complete),
+            Report::Failed(error) => self.fail_exchange(serial, error),
+            _ if !CARRIES_BODIES => {}
+            Report::BodyWanted => self.handle_body_wanted(serial),
             Report::Data(data) => self.handle_data(serial, data),
             Report::End(trailers) => self.handle_end(serial, trailers),
-            Report::Failed(error) => self.fail_exchange(serial, error),
         }
     }
 
@@ -295,7 +297,7 @@ impl Run<'_> {
         self.tell(serial, || EventKind::ResponseHeadersEnd(response.snapshot()));
         match body.as_bytes() {
             // Listeners hear of a body that came with its head as of any other.
-            Some(data) if !complete || !data.is_empty() => {
+            Some(data) if CARRIES_BODIES && (!complete || !data.is_empty()) => {
                 *response.body_mut() = self.begin_receiving(serial);
                 self.deliver(parent, serial, Ok(response));
                 self.handle_data(serial, data.clone());
@@ -324,7 +326,7 @@ impl Run<'_> {
             full_since: None,
             last_read: None,
         });
-        (exchange.since, exchange.last_heard) = (now, now);
+        (exchange.since, exchange.last_sent, exchange.last_heard) = (now, now, now);
         let options = exchange.request.options();
         if options.open_ended {
             exchange.idle_limit = options.timeouts.idle.unwrap_or(Duration::MAX);
@@ -445,7 +447,7 @@ impl Run<'_> {
             self.tell(serial, || EventKind::ResponseFailed(error.clone()));
         }
         let exchange = self.remove_exchange(serial, error.progress()).expect("it was just found");
-        if let Phase::Receiving(Download { pipe, .. }) = exchange.phase {
+        if CARRIES_BODIES && let Phase::Receiving(Download { pipe, .. }) = exchange.phase {
             self.call.cut_body = Some((pipe, error.clone()));
             self.env.write_pipe(pipe, Err(error));
         } else {

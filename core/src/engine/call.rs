@@ -165,6 +165,10 @@ impl Run<'_> {
                 if options.open_ended && options.timeouts.deadline.is_none() {
                     self.call.deadline = Time::NEVER;
                 }
+                // A browser has the connection, and shares it out by its own rules.
+                if cfg!(target_family = "wasm") {
+                    self.give_back_ticket();
+                }
                 let response = response.after(std::mem::take(&mut self.call.attempts));
                 self.env.events.push_back(Event::Outcome(self.id, Ok(response)));
             }
@@ -252,7 +256,8 @@ impl Run<'_> {
 
     /// When a caller who leaves a full buffer unread loses the permit.
     fn permit_expiry(&self) -> Time {
-        let exchanges = self.call.work.exchanges.iter().filter(|_| self.call.ticket.is_some());
+        let could_expire = super::CARRIES_BODIES && self.call.ticket.is_some();
+        let exchanges = self.call.work.exchanges.iter().filter(|_| could_expire);
         exchanges.map(Exchange::permit_expiry).min().unwrap_or(Time::NEVER)
     }
 

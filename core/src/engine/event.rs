@@ -71,9 +71,19 @@ impl CallId {
     pub fn to_bits(self) -> u64 {
         self.0.bits()
     }
+
+    /// The reverse of [`Self::to_bits`], for a host that keeps ids in another language.
+    pub fn from_bits(bits: u64) -> Self {
+        Self(Key::from_bits(bits))
+    }
 }
 
 impl AttemptId {
+    /// Puts [`Self::call`] and [`Self::serial`] together again.
+    pub fn new(call: CallId, serial: u32) -> Self {
+        Self { call, serial }
+    }
+
     /// The call that it belongs to.
     pub fn call(self) -> CallId {
         self.call

@@ -7,7 +7,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::call::Run;
-use super::{Context, Event};
+use super::{CARRIES_BODIES, Context, Event};
 use crate::pipeline::{Stage, Step, Wake};
 use crate::portable::AnyValue;
 use crate::{Error, Request, Response, Time};
@@ -68,14 +68,15 @@ impl<'a> Run<'a> {
         match input {
             Input::Begin => self.run_from(serial),
             Input::Wake(wake) => self.drive(serial, Cause::Wake(wake)),
+            Input::Refused(error) => self.fail_exchange(serial, error),
+            Input::CallFailed(error) => self.fail(error),
+            _ if !CARRIES_BODIES => {}
             Input::Readable if self.frame(serial).is_some() => {
                 self.drive(serial, Cause::Wake(Wake::Readable))
             }
             Input::Readable => self.feed_upload(serial),
             Input::Taken(bytes) => self.handle_taken(serial, bytes),
             Input::Dropped => self.handle_dropped(serial),
-            Input::Refused(error) => self.fail_exchange(serial, error),
-            Input::CallFailed(error) => self.fail(error),
         }
     }
 

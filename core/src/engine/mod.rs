@@ -31,6 +31,9 @@ use crate::pipeline::{Reply, Wake};
 use crate::time::WallClock;
 use crate::{Body, Config, Error, ErrorKind, Request, Time};
 
+/// Whether bodies pass through the engine. If not, the guards on this let the linker drop the pipes.
+const CARRIES_BODIES: bool = cfg!(feature = "full");
+
 /// A whole HTTP client as a state machine, over a [`Transport`].
 ///
 /// After any input, to the engine or to its transport, call [`Self::poll_event`] until it returns

@@ -205,7 +205,7 @@ impl Env {
 
     #[inline]
     pub(super) fn close_dropped_pipes(&mut self) {
-        if self.pipes.is_empty() {
+        if !super::CARRIES_BODIES || self.pipes.is_empty() {
             return;
         }
         for id in lock(&self.pipes.dropped).drain(..) {

@@ -1,12 +1,16 @@
 //! Making, reading and showing header values.
 
 use std::fmt;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::{Error, ErrorKind};
+
+/// Marks a request as safe to send twice.
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// A `Basic` credential, marked sensitive.
 pub fn basic(user: &[u8], password: &[u8]) -> HeaderValue {
@@ -55,6 +59,27 @@ pub(crate) fn number(digits: &[u8]) -> Option<u64> {
     digits.iter().try_fold(0u64, |sum, digit| {
         digit.is_ascii_digit().then(|| sum.saturating_mul(10).saturating_add((digit - b'0').into()))
     })
+}
+
+/// An HTTP date, as the time since the Unix epoch.
+#[cfg(feature = "full")]
+pub(crate) fn date(value: &HeaderValue) -> Option<Duration> {
+    let date = httpdate::parse_http_date(value.to_str().ok()?).ok()?;
+    date.duration_since(std::time::UNIX_EPOCH).ok()
+}
+
+#[cfg(not(feature = "full"))]
+pub(crate) fn date(value: &HeaderValue) -> Option<Duration> {
+    DATE_PARSER.get()?(value.to_str().ok()?)
+}
+
+#[cfg(not(feature = "full"))]
+static DATE_PARSER: std::sync::OnceLock<fn(&str) -> Option<Duration>> = std::sync::OnceLock::new();
+
+/// Sets the parser that stands in for the `httpdate` crate. The first one set stays.
+#[cfg(not(feature = "full"))]
+pub fn set_date_parser(parser: fn(&str) -> Option<Duration>) {
+    DATE_PARSER.get_or_init(|| parser);
 }
 
 /// Shows headers in `Debug` form, without their secrets.

@@ -129,8 +129,9 @@ impl Request {
     /// Whether sending it twice is as good as sending it once: by the caller's word, else by its
     /// method or an `Idempotency-Key`.
     pub fn is_idempotent(&self) -> bool {
-        let by_itself =
-            || self.method().is_idempotent() || self.headers().contains_key("idempotency-key");
+        let by_itself = || {
+            self.method().is_idempotent() || self.headers().contains_key(headers::IDEMPOTENCY_KEY)
+        };
         self.options().idempotent.unwrap_or_else(by_itself)
     }
 
@@ -197,7 +198,9 @@ impl Request {
 
 impl Parts {
     fn apply_login(&mut self) {
-        if let Some(login) = self.url.take_login() {
+        if cfg!(feature = "wire")
+            && let Some(login) = self.url.take_login()
+        {
             self.headers.entry(AUTHORIZATION).or_insert(login);
         }
     }

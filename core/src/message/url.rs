@@ -16,7 +16,8 @@ use crate::{Error, ErrorKind, Settings};
 /// Where a request goes: `scheme://host[:port]/path[?query]`, or only `/path[?query]`.
 ///
 /// The host is lower-case ASCII, a default port is left out, the rest is percent-encoded, and there
-/// is no fragment. `user:password@` becomes the request's `Authorization` header.
+/// is no fragment. `user:password@` becomes the request's `Authorization` header, except in a
+/// browser, where it is refused as `fetch` refuses it.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url {
     text: Arc<str>,
@@ -176,6 +177,9 @@ impl Url {
         let (login, host) = authority
             .rsplit_once('@')
             .map_or((None, authority), |(login, host)| (Some(login), host));
+        if !cfg!(feature = "wire") && login.is_some() {
+            return Err(invalid("it holds a user name or a password"));
+        }
         let login = login.map(|login| {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             let decode = |text| percent_encoding::percent_decode_str(text).collect::<Vec<u8>>();
@@ -236,7 +240,8 @@ fn canonical_path_start(text: &str) -> Option<usize> {
     // A last label that starts with a digit makes the host an IPv4 address, in one of many spellings.
     let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next()?;
     if last_label.first()?.is_ascii_digit() {
-        host.parse::<Ipv4Addr>().ok()?;
+        // A page would have to download the parser.
+        cfg!(feature = "wire").then(|| host.parse::<Ipv4Addr>().ok())??;
     }
     if let Some(rest) = target.strip_prefix(':') {
         let digits;

@@ -22,6 +22,10 @@ impl Key {
     pub(crate) fn bits(self) -> u64 {
         self.0
     }
+
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
 }
 
 pub(crate) struct Arena<T> {

@@ -1,9 +1,9 @@
 //! The rules of sending again: whether it is safe, whether it could help, and how long to wait.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use http::header::{DATE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, StatusCode};
 
 use crate::message::headers;
 use crate::pipeline::Reason;
@@ -128,9 +128,7 @@ pub(super) fn invites_repeat(status: StatusCode, retry_after: Option<Duration>) 
 /// The wait that `Retry-After` asks for. A date is measured against the server's own `Date` if it
 /// sent one, so that a wrong clock on either side does no harm.
 pub(crate) fn retry_after(headers: &HeaderMap, wall_time: Duration) -> Option<Duration> {
-    let date = |value: &HeaderValue| {
-        httpdate::parse_http_date(value.to_str().ok()?).ok()?.duration_since(UNIX_EPOCH).ok()
-    };
+    let date = headers::date;
     let value = headers.get(RETRY_AFTER)?;
     match headers::number(value.as_bytes()) {
         Some(seconds) => Some(Duration::from_secs(seconds)),
