@@ -1,0 +1,16 @@
+# The npm package: its Rust and its scripts are clean, it builds, and it works in Node, Chromium and Vite.
+. tests/steps/lib.sh
+
+need node nodejs npm
+need chromium chromium
+
+clippy=(tests/wasm-toolchain cargo clippy --locked --target wasm32-unknown-unknown -p okwire-wasm)
+"${clippy[@]}" -- -D warnings
+"${clippy[@]}" --features full -- -D warnings
+
+cd wasm
+npm ci --no-audit --no-fund
+npm run lint
+# This runs tsc too.
+npm run build
+npm test

@@ -1,0 +1,108 @@
+//! The core's requests and responses as stand-ins for JavaScript's.
+//!
+//! Headers cross as text: a line for each name and a line for each value.
+
+use std::cell::Cell;
+
+use okwire_core::http::header::{AUTHORIZATION, DATE, RETRY_AFTER};
+use okwire_core::http::{HeaderMap, HeaderName, HeaderValue, Method};
+use okwire_core::message::{RequestBody, Source, headers::IDEMPOTENCY_KEY};
+use okwire_core::{Body, Error, Request, Response, Settings, fetch};
+use wasm_bindgen::JsValue;
+
+use crate::host;
+
+/// What JavaScript has of a request, with its URL as that has it.
+struct Parcel {
+    message: JsValue,
+    url: Box<str>,
+}
+
+/// A `Response`, which is freed if the core drops it.
+struct Held(Cell<JsValue>);
+
+/// `length` is that of the body of `message`, which `is_stream` if it can be sent only once.
+pub fn request(
+    settings: &Settings,
+    message: JsValue,
+    method: &str,
+    url: &str,
+    headers: &str,
+    length: f64,
+    is_stream: bool,
+) -> Result<Request, Error> {
+    let mut request = Request::new(stand_in(method), settings.parse_url(url)?);
+    add_headers(request.headers_mut(), headers);
+    let length = host::count(length).map(|length| length as u64);
+    request.set_body(Source::new(
+        Box::new(Parcel { message, url: url.into() }),
+        length,
+        !is_stream,
+    ));
+    Ok(request)
+}
+
+/// The core asks of a method only whether it is safe or idempotent; JavaScript sends the real one.
+fn stand_in(method: &str) -> Method {
+    match method {
+        "GET" => Method::GET,
+        "HEAD" => Method::HEAD,
+        "OPTIONS" => Method::OPTIONS,
+        "PUT" => Method::PUT,
+        "DELETE" => Method::DELETE,
+        _ => Method::POST,
+    }
+}
+
+/// Gives JavaScript the message behind a request, with the URL and headers as the core has them.
+/// The URL is empty if it is unchanged, since making a string is slow.
+pub fn hand_out(request: &Request, to: impl FnOnce(&JsValue, &str, &str)) {
+    let RequestBody::Source(source) = request.body() else { return };
+    let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let lines = credentials.map_or(String::new(), |value| ["authorization\n", value].concat());
+    let Some(Parcel { message, url }) = source.object().downcast_ref() else { return };
+    let canonical = request.url().as_str();
+    to(message, if canonical == &**url { "" } else { canonical }, &lines);
+}
+
+/// Notes that JavaScript has the request's body, and may read it.
+pub fn spend_body(request: &Request) {
+    if let RequestBody::Source(source) = request.body() {
+        source.claim();
+    }
+}
+
+pub fn response(response: JsValue, status: u16, headers: &str) -> Response {
+    let mut map = HeaderMap::new();
+    add_headers(&mut map, headers);
+    fetch::response(status, map).with_body(Body::from_host(Box::new(Held(Cell::new(response)))))
+}
+
+/// The `Response` behind this one, which is JavaScript's to free from now on.
+pub fn release(response: &Response) -> JsValue {
+    let held = response.body().as_host().and_then(|host| host.downcast_ref());
+    held.map_or(JsValue::UNDEFINED, |Held(response)| response.replace(JsValue::UNDEFINED))
+}
+
+/// Takes the headers that the core reads. A value that it could not hold stays in JavaScript.
+fn add_headers(map: &mut HeaderMap, lines: &str) {
+    static READ: [(&str, HeaderName); 4] = [
+        ("authorization", AUTHORIZATION),
+        ("idempotency-key", IDEMPOTENCY_KEY),
+        ("retry-after", RETRY_AFTER),
+        ("date", DATE),
+    ];
+    let mut lines = lines.as_bytes().split(|&byte| byte == b'\n');
+    while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
+        let name = READ.iter().find(|(known, _)| known.as_bytes() == name);
+        if let (Some((_, name)), Ok(value)) = (name, HeaderValue::from_bytes(value)) {
+            map.insert(name.clone(), value);
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        host::discard(self.0.get_mut());
+    }
+}

@@ -1,0 +1,8 @@
+// How the entry `okwire/static` gets its wasm, for places that have no `import()`.
+
+import * as full from './full.ts'
+import type { Build } from './on-demand.ts'
+
+export async function getBuild(): Promise<Build> {
+  return full
+}

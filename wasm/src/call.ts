@@ -1,0 +1,142 @@
+// One call as JavaScript sees it: its promise, its signal and its listeners.
+
+import { HTTPError, redacted } from './errors.ts'
+import type { Nest } from './hooks.ts'
+import type { Hub } from './hub.ts'
+import { discard, ignore } from './imports.ts'
+import { isStream, requestLines } from './message.ts'
+import type { Message } from './message.ts'
+import type { Profile } from './profile.ts'
+import { adopt } from './response.ts'
+import { follow, followWhile } from './signals.ts'
+import type { Attempt, CallEvent, RequestOptions, Timings } from './types.ts'
+
+/** What the core carries for a request, and gives back with each attempt. */
+export interface Parcel {
+  call: Call
+  message: Message
+}
+
+let made = 0
+
+export class Call {
+  readonly number = ++made
+  readonly started = performance.now()
+  readonly profile: Profile
+  /** Its own options on top of its client's. */
+  readonly options: RequestOptions
+  readonly promise: Promise<Response>
+  /** Held because Node's `Request` must live for its signal to fire. */
+  input: unknown
+  hub: Hub | undefined
+  id = 0n
+  method = ''
+  url = ''
+  /** The response that `fetch` last gave. */
+  latest: Response | undefined
+  timings: Timings | undefined
+  /** How long the body may be silent. */
+  idle = Infinity
+  /** Why it was aborted. */
+  failure: { reason: unknown } | undefined
+  /** What to end if it is aborted while its body is read. */
+  readonly sources: Pick<AbortController, 'abort'>[] = []
+  #resolve: (response: Response) => void = ignore
+  #reject: (error: unknown) => void = ignore
+  #unfollow = ignore
+
+  constructor(profile: Profile, options: RequestOptions) {
+    this.profile = profile
+    this.options = options
+    this.promise = new Promise((resolve, reject) => {
+      this.#resolve = resolve
+      this.#reject = reject
+    })
+    if (options.signal) this.#unfollow = follow(options.signal, reason => this.abort(reason))
+  }
+
+  start(message: Message, nest: Nest | undefined): void {
+    const { profile, options } = this
+    const { method, url } = message
+    this.method = method
+    this.url = url
+    const launch = (hub: Hub): void => {
+      if (this.failure) return
+      hub.run(engine => {
+        const config = profile.config(hub)
+        if (nest?.turn && nest.hub === hub) engine.nest(nest.turn)
+        this.id = engine.start(
+          hub,
+          config,
+          { call: this, message },
+          method,
+          url,
+          requestLines(message.headers),
+          message.length,
+          isStream(message),
+          options.priority === 'high' ? 0 : options.priority === 'low' ? 2 : 1,
+          Number(options.idempotent),
+          Number(options.longPoll),
+          Number(options.firstByteTimeout),
+          Number(options.idleTimeout),
+          Number(options.deadline),
+          !!options.onEvent,
+        )
+        this.hub = hub
+        hub.calls.set(this.id, this)
+      })
+    }
+    profile.family.use(launch, error => this.reject(error))
+  }
+
+  /** `fetch` has answered one of its attempts. */
+  heard(response: Response, controller: AbortController): void {
+    this.latest = response
+    this.sources.push(controller)
+  }
+
+  resolve(response: Response, queue: number, firstByte: number, attempts: Attempt[], idle: number): void {
+    if (this.failure) return discard(response)
+    const { signal, throwHttpErrors } = this.options
+    const { status } = response
+    this.#unfollow()
+    this.latest = undefined
+    this.timings = { queue, firstByte, total: performance.now() - this.started, attempts }
+    this.idle = idle
+    if (signal && response.body) followWhile(response.body, signal, reason => this.abort(reason))
+    adopt(response, this)
+    if (status < 400 || !throwHttpErrors) return this.#resolve(response)
+    const message = `${this.method} ${redacted(response.url || this.url)}: the status is ${status}`
+    this.#reject(Object.assign(new HTTPError(message, { reached: 'responseStarted', attempts }), { response, status }))
+  }
+
+  reject(error: unknown): void {
+    this.#unfollow()
+    this.#reject(error)
+  }
+
+  /** Ends it in whatever state it is, its body included. */
+  abort(reason: unknown): void {
+    if (this.failure) return
+    this.failure = { reason }
+    this.reject(reason)
+    for (const source of this.sources) source.abort(reason)
+    this.hub?.run(engine => engine.cancel(this.id))
+  }
+
+  tell(event: CallEvent): void {
+    if (this.failure && event.error) event.error = this.failure.reason
+    this.guarded(this.options.onEvent ?? ignore)(event)
+  }
+
+  /** The same callback, but what it throws ends the call. */
+  guarded<T>(callback: (value: T) => void): (value: T) => void {
+    return value => {
+      try {
+        callback(value)
+      } catch (error) {
+        this.abort(error)
+      }
+    }
+  }
+}

@@ -1,0 +1,44 @@
+// One `setTimeout` for all that wait, since setting and clearing one costs a fifth of a call.
+
+export interface Sleeper {
+  /** Called at the time that it asked for, or a little later. */
+  wake(): void
+}
+
+/** How many microtasks the timer outlives the last sleeper, as the next often follows at once. */
+const LINGER = 8
+
+const sleepers = new Map<Sleeper, number>()
+let timer: number | undefined
+let armed = Infinity
+let lingering = false
+
+/** Wakes `sleeper` at this moment of `performance.now()`, in place of any asked for before. */
+export function wakeAt(sleeper: Sleeper, due: number): void {
+  if (due < Infinity) {
+    sleepers.set(sleeper, due)
+    if (due < armed) arm(due)
+  } else if (sleepers.delete(sleeper) && !sleepers.size && !lingering) {
+    void linger()
+  }
+}
+
+function arm(due: number): void {
+  clearTimeout(timer)
+  armed = due
+  if (due < Infinity) timer = setTimeout(ring, Math.min(Math.ceil(due - performance.now()), 2 ** 31 - 1))
+}
+
+function ring(): void {
+  const now = performance.now()
+  const due = [...sleepers].filter(([sleeper, at]) => at <= now && sleepers.delete(sleeper))
+  arm([...sleepers.values()].reduce((first, at) => Math.min(first, at), Infinity))
+  for (const [sleeper] of due) sleeper.wake()
+}
+
+async function linger(): Promise<void> {
+  lingering = true
+  for (let turn = 0; turn < LINGER; turn++) await undefined
+  lingering = false
+  if (!sleepers.size) arm(Infinity)
+}

@@ -1,0 +1,32 @@
+// Carries one attempt over `fetch`, and tells the engine how it went.
+
+import type { Parcel } from './call.ts'
+import type { Hub, Work } from './hub.ts'
+import { isStream, responseLines, toInit } from './message.ts'
+import { counted, sendWithProgress } from './upload.ts'
+
+export async function exchange(hub: Hub, serial: number, { controller }: Work, { call, message }: Parcel, url: string, lines: string): Promise<void> {
+  const { profile, options } = call
+  const progress = options.onUploadProgress && call.guarded(options.onUploadProgress)
+  let fault: unknown
+  try {
+    const init = toInit(message, lines, controller.signal)
+    if (isStream(message)) init.body = counted(message.body as ReadableStream, progress, error => (fault = error))
+    const response = await (progress && init.body && !isStream(message)
+      ? sendWithProgress(profile, url, init, progress)
+      : profile.fetch(url, init))
+    if (typeof response?.status !== 'number') throw (fault = new TypeError('fetch must return a Response'))
+    const head = responseLines(response)
+    call.heard(response, controller)
+    hub.run(engine => engine.head(call.id, serial, response, response.status, head))
+  } catch (error) {
+    if (controller.signal.aborted) return
+    // `fetch` fails alike for a request that it refuses and for a network that fails it.
+    try {
+      void new Request(url, { ...toInit(message, lines, null), ...(message.body !== null && { body: '' }) })
+    } catch (refusal) {
+      fault ??= refusal
+    }
+    hub.run(engine => engine.failed(call.id, serial, fault ?? error, !!fault, globalThis.navigator?.onLine !== false))
+  }
+}

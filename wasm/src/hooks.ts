@@ -1,0 +1,108 @@
+// Runs the user's interceptors and authenticator for the engine. What they throw fails only the
+// calls that they serve.
+
+import type { Turn } from '../generated/full/okwire_wasm.js'
+import type { Call, Parcel } from './call.ts'
+import { clientOf } from './client.ts'
+import type { Hub, Work } from './hub.ts'
+import { discard, ignore } from './imports.ts'
+import { fromRequest, isStream, requestLines, responseLines, toInit } from './message.ts'
+import { follow } from './signals.ts'
+import type { Chain, Client, Interceptor } from './types.ts'
+
+/** The code that a call is made from. Its turn is gone once it has returned. */
+export interface Nest {
+  hub: Hub
+  turn: Turn | undefined
+}
+
+/** Set until such code first waits, so that a client which it has captured is safe that far too. */
+export let current: Nest | undefined
+
+function within<T>(nest: Nest, code: () => T): T {
+  const outer = current
+  current = nest
+  try {
+    return code()
+  } finally {
+    current = outer
+  }
+}
+
+export async function intercept(hub: Hub, turn: Turn, index: number, work: Work, { call, message }: Parcel, url: string, lines: string): Promise<void> {
+  const { profile } = call
+  const { signal } = work.controller
+  const nest: Nest = { hub, turn }
+  // A `Request` cannot hold a bare path.
+  const home = url.startsWith('/') ? profile.home : ''
+  let request: Request | undefined
+  let proceeding = false
+  /** What `proceed` last gave. The core knows more of it than JavaScript does. */
+  let last: { turn: Turn; value: unknown } | undefined
+
+  async function proceed(next = request): Promise<Response> {
+    if (proceeding || !nest.turn) throw new TypeError('an interceptor must wait for each proceed')
+    if (next && !(next instanceof Request)) throw new TypeError('proceed takes a Request')
+    let stop = ignore
+    proceeding = true
+    try {
+      const sent = next ? await fromRequest(next, message.init) : message
+      const target = !next ? url : home && next.url.startsWith(home + '/') ? next.url.slice(home.length) : next.url
+      return await new Promise((resolve, reject) => {
+        signal.throwIfAborted()
+        next?.signal.throwIfAborted()
+        if (!nest.turn) return
+        const stops = [signal, next?.signal ?? signal].map(each => follow(each, reject))
+        stop = () => stops.forEach(each => each())
+        work.proceeded = (given, ok, value) => {
+          last?.turn.free()
+          last = { turn: given, value }
+          if (ok) resolve(value as Response)
+          else reject(value)
+        }
+        const head = next ? requestLines(sent.headers) : requestLines(sent.headers) + lines
+        hub.run(engine => engine.proceed(turn, { call, message: { ...sent, url: target } }, sent.method, target, head, sent.length, isStream(sent)))
+      })
+    } finally {
+      stop()
+      proceeding = false
+    }
+  }
+
+  const chain: Chain = {
+    get request(): Request {
+      return (request ??= new Request(home + url, toInit(message, lines, signal)))
+    },
+    get client(): Client {
+      return clientOf(profile, nest)
+    },
+    proceed,
+  }
+  const turnOf = (value: unknown): Turn => (last && last.value === value ? last.turn : turn)
+  try {
+    const response = await within(nest, () => (profile.interceptors[index] as Interceptor)(chain))
+    if (typeof response?.status !== 'number') throw new TypeError('an interceptor must return a Response')
+    const head = responseLines(response)
+    if (signal.aborted) discard(response)
+    else hub.run(engine => engine.respond(turnOf(response), response, response.status, head))
+  } catch (error) {
+    hub.run(engine => engine.throw(turnOf(error), error))
+  }
+  nest.turn = undefined
+  last?.turn.free()
+  turn.free()
+}
+
+export async function authenticate(hub: Hub, turn: Turn, { profile, latest, url }: Call, lines: string): Promise<void> {
+  const nest: Nest = { hub, turn }
+  try {
+    const challenge = { url: latest?.url || url, headers: latest?.headers ?? new Headers(), credentials: /authorization\n(.*)/.exec(lines)?.[1], client: clientOf(profile, nest) }
+    const value = (await within(nest, () => profile.options.authenticator?.(challenge))) ?? ''
+    if (typeof value !== 'string' || /[^\t -~]/.test(value.trim())) throw new TypeError('the authenticator must return an Authorization value or nothing')
+    hub.run(engine => engine.authorize(turn, value.trim()))
+  } catch (error) {
+    hub.run(engine => engine.throw(turn, error))
+  }
+  nest.turn = undefined
+  turn.free()
+}

@@ -1,0 +1,98 @@
+// A client's options, and the core's form of them.
+
+import type { Config } from '../generated/full/okwire_wasm.js'
+import type { Family } from './family.ts'
+import type { Hub } from './hub.ts'
+import { href } from './imports.ts'
+import { mergeHeaders } from './message.ts'
+import { STRATEGIES } from './options.ts'
+import type { Checked } from './options.ts'
+import type { CallEvent, DerivedOptions, Interceptor } from './types.ts'
+
+type Listener = (event: CallEvent) => void
+
+export class Profile {
+  readonly family: Family
+  readonly options: DerivedOptions
+  readonly init: RequestInit
+  readonly headers: Headers | undefined
+  /** With the network interceptors last, as the core numbers them. */
+  readonly interceptors: Interceptor[]
+  /** What goes before a path: the base URL, or nothing for a server list. */
+  readonly base: string | undefined
+  /** The first server. */
+  readonly home: string
+  readonly #own: DerivedOptions
+  readonly #parent: Profile | undefined
+  readonly #configs = new WeakMap<Hub, Config>()
+
+  constructor(family: Family, { own, init }: Checked<DerivedOptions>, parent?: Profile) {
+    if (own.baseUrl && own.servers) throw new TypeError('baseUrl and servers cannot both be set')
+    const inherited = parent?.options ?? {}
+    const options = { ...inherited, ...own }
+    options.interceptors = [...(inherited.interceptors ?? []), ...(own.interceptors ?? [])]
+    options.networkInterceptors = [...(inherited.networkInterceptors ?? []), ...(own.networkInterceptors ?? [])]
+    if (own.onEvent) options.onEvent = both(inherited.onEvent, own.onEvent)
+    if (own.retry) options.retry = { ...inherited.retry, ...own.retry }
+    if (own.baseUrl) delete options.servers
+    if (own.servers) options.servers = own.servers.map(baseOf)
+    this.family = family
+    this.options = options
+    this.init = { ...parent?.init, ...init }
+    this.headers = mergeHeaders(parent?.headers, own.headers)
+    this.interceptors = [...options.interceptors, ...options.networkInterceptors]
+    this.base = options.servers ? '' : options.baseUrl && baseOf(options.baseUrl)
+    this.home = `${options.servers?.[0]}`
+    this.#own = own
+    this.#parent = parent
+    family.prepare(!!options.servers)
+  }
+
+  fetch(url: string, init: RequestInit): Promise<Response> {
+    const { family, options: { fetch: own } } = this
+    if (own) return own(url, init)
+    family.sending = true
+    try {
+      return fetch(url, init)
+    } finally {
+      family.sending = false
+    }
+  }
+
+  config(hub: Hub): Config {
+    let config = this.#configs.get(hub)
+    if (!config) this.#configs.set(hub, (config = this.#configure(hub)))
+    return config
+  }
+
+  #configure(hub: Hub): Config {
+    const { engine } = hub
+    const { servers, strategy, hedge, attemptTimeout, retry, interceptors } = this.options
+    const { maxAttempts, backoff, maxBackoff, maxRetryAfter, statuses } = retry === false ? { maxAttempts: 1 } : (retry ?? {})
+    const parent = this.#parent?.config(hub)
+    if (parent) engine.inherit(parent, !!servers && !this.#own.servers && !this.#own.strategy)
+    if (servers) engine.serve(hub, servers.join('\n'), STRATEGIES.indexOf(strategy as string), hedge === false ? Infinity : hedge === true ? NaN : Number(hedge), Number(attemptTimeout))
+    return engine.configure(
+      interceptors?.length ?? 0,
+      this.interceptors.length,
+      !!this.#own.authenticator,
+      Number(maxAttempts),
+      Number(backoff),
+      Number(maxBackoff),
+      Number(maxRetryAfter),
+      statuses === true,
+      Uint16Array.from(Array.isArray(statuses) ? statuses : []),
+    )
+  }
+}
+
+export function baseOf(url: string | URL): string {
+  return href(`${url}`).replace(/\/$/, '')
+}
+
+export function both(first: Listener | undefined, second: Listener): Listener {
+  return event => {
+    first?.(event)
+    second(event)
+  }
+}

@@ -1,0 +1,165 @@
+// Watches a response's body for the call's timeouts, limit and progress.
+//
+// The response stays the very one that `fetch` made, and only the ways to read it are overridden.
+// So one that is never read costs nothing and holds no timer.
+
+import type { Call } from './call.ts'
+import { wakeAt } from './clock.ts'
+import { NetworkError, TooLargeError, redacted } from './errors.ts'
+import type { Hub } from './hub.ts'
+import { ignore } from './imports.ts'
+import type { Timings } from './types.ts'
+
+const CALL = Symbol('okwire')
+const BODY = Symbol('okwire body')
+
+type Adopted = Response & { [CALL]: Call; [BODY]?: ReadableStream | null | undefined }
+type Chunk = Uint8Array<ArrayBuffer>
+
+const decoder = new TextDecoder()
+
+/** Where the time of a response's call went; `undefined` if it did not come from a client. */
+export function timings(response: Response): Timings | undefined {
+  return (response as Partial<Adopted>)[CALL]?.timings
+}
+
+/** @internal */
+export function adopt(response: Response, call: Call): Response {
+  const { deadline, maxBodySize, onDownloadProgress } = call.options
+  const isWatched = Math.min(call.idle, deadline ?? Infinity, maxBodySize ?? Infinity) < Infinity || onDownloadProgress
+  ;(response as Adopted)[CALL] = call
+  const isPlain = Object.getPrototypeOf(response) === Response.prototype
+  return isWatched && isPlain ? Object.setPrototypeOf(response, watched) : response
+}
+
+const watched: ThisType<Adopted> & object = {
+  __proto__: Response.prototype,
+
+  get body(): ReadableStream | null {
+    const self = this as Adopted
+    return (self[BODY] ??= rawBody(self) && stream(self))
+  },
+  bytes(): Promise<Chunk> {
+    return collect(this, joined)
+  },
+  arrayBuffer(): Promise<ArrayBuffer> {
+    return collect(this, chunks => joined(chunks).buffer)
+  },
+  text(): Promise<string> {
+    return collect(this, text)
+  },
+  json(): Promise<unknown> {
+    return collect(this, chunks => JSON.parse(text(chunks)))
+  },
+  async blob(): Promise<Blob> {
+    const { type } = await new Response(null, { headers: this.headers }).blob()
+    return collect(this, chunks => new Blob(chunks, { type }), Infinity)
+  },
+  formData(): Promise<FormData> {
+    return collect(this, chunks => new Response(joined(chunks), { headers: this.headers }).formData())
+  },
+  clone(): Response {
+    return adopt(Response.prototype.clone.call(this), this[CALL])
+  },
+}
+
+function rawBody(response: Response): ReadableStream<Chunk> | null {
+  return Reflect.get(Response.prototype, 'body', response)
+}
+
+function stream(response: Adopted): ReadableStream {
+  let reading: Reading | undefined
+  return new ReadableStream(
+    {
+      async pull(controller) {
+        const chunk = await (reading ??= new Reading(response)).next()
+        if (chunk) controller.enqueue(chunk)
+        else controller.close()
+      },
+      cancel: reason => (reading ?? new Reading(response)).abort(reason),
+    },
+    { highWaterMark: 0 },
+  )
+}
+
+async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>, limit = response[CALL].options.maxBodySize): Promise<T> {
+  const chunks: Chunk[] = []
+  const reading = new Reading(response, limit)
+  for (let chunk; (chunk = await reading.next()); ) chunks.push(chunk)
+  return make(chunks)
+}
+
+function text(chunks: Chunk[]): string {
+  return decoder.decode(chunks.length === 1 ? chunks[0] : joined(chunks))
+}
+
+function joined(chunks: Chunk[]): Chunk {
+  const all = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0))
+  let offset = 0
+  for (const chunk of chunks) {
+    all.set(chunk, offset)
+    offset += chunk.length
+  }
+  return all
+}
+
+/** One pass over a body. A timer runs only while the reader waits. */
+class Reading {
+  readonly #response: Adopted
+  readonly #reader: ReadableStreamDefaultReader<Chunk> | undefined
+  readonly #limit: number
+  #loaded = 0
+
+  constructor(response: Adopted, limit = Infinity) {
+    this.#response = response
+    this.#reader = rawBody(response)?.getReader()
+    this.#limit = limit
+    response[CALL].sources.push(this)
+  }
+
+  async next(): Promise<Chunk | undefined> {
+    const call = this.#response[CALL]
+    const { deadline = Infinity, onDownloadProgress } = call.options
+    const now = performance.now()
+    const due = Math.min(call.started + deadline, now + call.idle)
+    if (due <= now && this.#reader) this.wake()
+    wakeAt(this, due)
+    let chunk: Chunk | undefined
+    try {
+      chunk = (await this.#reader?.read())?.value
+    } catch (cause) {
+      this.#fail(NetworkError, 'the body was cut', cause)
+    }
+    wakeAt(this, Infinity)
+    if (chunk) {
+      this.#loaded += chunk.length
+      if (this.#loaded > this.#limit) this.#fail(TooLargeError, `the body is too large to hold: maxBodySize is ${this.#limit} bytes`)
+      if (onDownloadProgress) call.guarded(onDownloadProgress)({ loaded: this.#loaded, total: this.#total() })
+    }
+    if (call.failure) throw call.failure.reason
+    return chunk
+  }
+
+  wake(): void {
+    const call = this.#response[CALL]
+    const { deadline = Infinity } = call.options
+    const isPast = call.started + deadline <= performance.now()
+    call.abort((call.hub as Hub).late(call.url, isPast, isPast ? deadline : call.idle))
+  }
+
+  abort(reason: unknown): void {
+    this.#reader?.cancel(reason).catch(ignore)
+  }
+
+  #fail(kind: typeof NetworkError | typeof TooLargeError, message: string, cause?: unknown): void {
+    const call = this.#response[CALL]
+    call.abort(new kind(`${redacted(call.url)}: ${message}`, { reached: 'responseStarted', attempts: call.timings?.attempts ?? [] }, cause))
+  }
+
+  /** `Content-Length` counts coded bytes, and CORS may hide that there is a coding. */
+  #total(): number | undefined {
+    const { headers } = this.#response
+    const declared = Number(headers.get('content-length'))
+    return declared >= this.#loaded && !headers.has('content-encoding') ? declared : undefined
+  }
+}

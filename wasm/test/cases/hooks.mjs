@@ -1,0 +1,91 @@
+import { assert } from 'chai'
+import { createClient, TimeoutError, timings } from 'okwire'
+
+import { failure, scripted, until } from '../support/tools.mjs'
+
+const tagging = (log, name) => async chain => {
+  log.push(name)
+  chain.request.headers.append('x-path', name)
+  return chain.proceed(chain.request)
+}
+
+export default {
+  async 'runs interceptors once a call and network interceptors once an attempt'([origin]) {
+    const log = []
+    const client = createClient({ retry: { backoff: 1 }, interceptors: [tagging(log, 'a')], networkInterceptors: [tagging(log, 'n')] })
+    const response = await client.extend({ interceptors: [tagging(log, 'b')] }).put(scripted(origin, 'drop,200').url, { body: 'x' })
+    const seen = await response.json()
+    assert.deepEqual([log, seen.headers['x-path'], seen.body], [['a', 'b', 'n', 'n'], 'a, b, n', 'x'])
+    assert.isAbove(timings(response).firstByte, 0)
+  },
+
+  async 'lets an interceptor answer, rewrite and proceed again'([origin]) {
+    const through = interceptor => createClient({ interceptors: [interceptor] })
+    assert.equal(await through(() => new Response('made up')).get(origin).text(), 'made up')
+    assert.equal(await through(async chain => new Response((await (await chain.proceed()).json()).method)).delete(origin).text(), 'DELETE')
+    assert.equal((await through(chain => chain.proceed(new Request(`${origin}/other`))).get(origin).json()).url, '/other')
+    const again = through(chain => chain.proceed(chain.request).catch(() => chain.proceed(chain.request)))
+    assert.equal((await again.post(scripted(origin, 'drop,200').url, { body: 'x' }).json()).body, 'x')
+  },
+
+  async 'fails only the call whose code throws'([origin]) {
+    const thrown = new RangeError('mine')
+    const boom = () => {
+      throw thrown
+    }
+    const client = createClient({ maxRequests: 1 })
+    for (const options of [{ interceptors: [boom] }, { networkInterceptors: [async () => boom()] }, { authenticator: boom }, { onEvent: boom }]) {
+      assert.equal(await failure(client.extend(options).get(`${origin}/?do=401`)), thrown)
+    }
+    assert.equal(await failure(client.put(origin, { body: 'x', onUploadProgress: boom })), thrown)
+    assert.equal(await failure(client.get(origin, { onDownloadProgress: boom }).text()), thrown)
+    for (const options of [{ interceptors: [() => {}] }, { networkInterceptors: [() => new Response()] }, { fetch() {} }, { authenticator: () => 'a\nb' }]) {
+      assert.instanceOf(await failure(client.extend(options).get(`${origin}/?do=401`)), TypeError)
+    }
+    assert.equal((await client.get(origin)).status, 200)
+  },
+
+  async 'tells an interceptor that its call was given up, and heeds its signal'([origin]) {
+    let heard
+    const watching = createClient({ interceptors: [chain => chain.proceed(chain.request).finally(() => (heard = chain.request.signal.aborted))] })
+    assert.instanceOf(await failure(watching.get(`${origin}/?do=hang`, { deadline: 200 })), TimeoutError)
+    await until(() => heard)
+
+    const [{ url, seen }, controller] = [scripted(origin, 'hang,200'), new AbortController()]
+    const impatient = chain => chain.proceed(new Request(chain.request, { signal: controller.signal })).catch(() => chain.proceed())
+    const call = createClient({ interceptors: [impatient] }).get(url)
+    await until(async () => (await seen()).length)
+    controller.abort()
+    assert.equal((await call).status, 200)
+    await until(async () => (await seen())[0].left)
+  },
+
+  async 'does not deadlock on a nested call'([origin]) {
+    const interceptor = async chain => {
+      await new Promise(resolve => setTimeout(resolve))
+      return chain.request.url.endsWith('/inner') ? chain.proceed() : chain.client.get(`${origin}/inner`)
+    }
+    assert.equal((await createClient({ maxRequests: 1, interceptors: [interceptor] }).get(origin).json()).url, '/inner')
+  },
+
+  async 'shares one token refresh, and remembers it'([origin]) {
+    for (const captured of [false, true]) {
+      const challenges = []
+      const client = createClient({
+        maxRequests: 4,
+        headers: { authorization: 'old' },
+        async authenticator(challenge) {
+          challenges.push([challenge.credentials, challenge.headers.get('www-authenticate')])
+          await (captured ? client : challenge.client).fetch(`${origin}/?do=401`)
+          return 'new'
+        },
+      })
+      const url = `${origin}/?do=guarded&token=new`
+      const all = await Promise.all(Array.from({ length: 20 }, (_, index) => client.post(url, { json: index }).json()))
+      assert.deepEqual(all.map(seen => Number(seen.body)), [...all.keys()])
+      await client.extend({ deadline: 1e5 }).get(url)
+      assert.deepEqual(challenges, [['old', 'Bearer']])
+    }
+    assert.equal((await createClient({ authenticator() {} }).fetch(`${origin}/?do=401`)).status, 401)
+  },
+}
