@@ -1,5 +1,6 @@
 //! A small curl: `cargo run --release --example fetch -- [options] URL…`
 
+mod connection;
 mod options;
 mod output;
 mod setup;

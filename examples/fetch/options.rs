@@ -42,10 +42,6 @@ pub struct Options {
     #[arg(short, long, value_name = "SECONDS", value_parser = seconds)]
     pub max_time: Option<Duration>,
 
-    /// Trust the certificates in this PEM file, as well as the system's
-    #[arg(long, value_name = "FILE")]
-    pub cacert: Option<PathBuf>,
-
     /// Run the calls at the same time. Bodies still come out whole and in order
     #[arg(short = 'Z', long)]
     pub parallel: bool,
@@ -53,6 +49,9 @@ pub struct Options {
     /// Send the paths to these servers, moving on when one fails
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
     pub servers: Vec<String>,
+
+    #[command(flatten)]
+    pub connection: crate::connection::ConnectionOptions,
 
     #[command(flatten)]
     _always_on: AlwaysOn,

@@ -58,13 +58,10 @@ fn client(options: &Options, headers: &[Header]) -> Result<Client> {
         .max_requests_per_host(PARALLEL_CALLS)
         .decompress(!headers.contains(&(ACCEPT_ENCODING, None)))
         .deadline(options.max_time.filter(|limit| !limit.is_zero()));
-    if let Some(file) = &options.cacert {
-        builder = builder.add_root_certificate_pem(read(file.as_os_str())?);
-    }
     if !options.servers.is_empty() {
         builder = builder.servers(&options.servers);
     }
-    Ok(builder.build()?)
+    Ok(options.connection.apply(builder)?.build()?)
 }
 
 /// As in curl, `example.com:8080/a` is http.
@@ -124,7 +121,7 @@ fn is_plain_file(file: &OsStr) -> bool {
 }
 
 /// The contents of a file, or of standard input for `-`.
-fn read(file: &OsStr) -> Result<Vec<u8>> {
+pub fn read(file: &OsStr) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if file == "-" {
         std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;

@@ -2,6 +2,7 @@
 
 mod features;
 mod fetch;
+mod fetch_connection;
 mod programs;
 
 use std::io::Write;
@@ -38,9 +39,20 @@ fn run(example: &str, arguments: &[&str]) -> Run {
 }
 
 fn run_with_input(example: &str, arguments: &[&str], input: &str) -> Run {
+    run_with(example, arguments, input, &[])
+}
+
+/// Of the environment's proxy variables it sees only those that are given here.
+fn run_with(example: &str, arguments: &[&str], input: &str, variables: &[(&str, &str)]) -> Run {
     let program = std::env::current_exe().unwrap().with_file_name("../examples").join(example);
     let output = Command::new(program)
         .args(arguments)
+        .env_clear()
+        .envs(
+            std::env::vars_os()
+                .filter(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy")),
+        )
+        .envs(variables.iter().copied())
         .stdin(Stdio::from(file_of(input).reopen().unwrap()))
         .output()
         .expect("`cargo test` builds the examples, unless `--test` narrows it");

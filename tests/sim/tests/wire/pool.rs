@@ -1,0 +1,93 @@
+//! How long connections are kept, and those made ahead of use.
+
+use okwire_core::exchange::Transport;
+use okwire_core::wire::warm_up;
+use okwire_sim::{Peer, Reply, Sim, ms, secs};
+
+use crate::server::{serving, site};
+use crate::{URL, change_wire, with_http2};
+
+fn with_http1(peer: Peer) -> Sim {
+    let mut net = Sim::seeded(1);
+    net.host("a.test").address(peer);
+    net
+}
+
+fn in_both_versions() -> [Sim; 2] {
+    [with_http1(Peer::replying(200).latency(ms(10))), with_http2(serving(site).latency(ms(10)))]
+}
+
+#[test]
+fn a_connection_past_its_age_finishes_its_call_and_takes_no_other() {
+    for mut net in in_both_versions() {
+        change_wire(&mut net, |wire| wire.max_age = Some(ms(50)));
+        let calls: Vec<_> = (0..6).map(|_| net.fetch(URL)).collect();
+        assert!(calls.iter().all(|&call| net.status(call) == 200));
+        assert_eq!(
+            Vec::from_iter(net.seen().iter().map(|seen| seen.connection)),
+            [0, 0, 0, 1, 1, 1]
+        );
+        net.assert_no_leaks();
+    }
+}
+
+#[test]
+fn a_change_of_network_retires_idle_and_busy_connections() {
+    for mut net in in_both_versions() {
+        let change = |net: &mut Sim| {
+            let now = net.now();
+            net.engine.transport_mut().handle_network_change(now);
+            net.settle();
+        };
+        net.fetch(URL);
+        change(&mut net);
+        assert_eq!(net.open_sockets(), 0);
+        let busy = net.get(URL);
+        net.run_for(ms(25));
+        change(&mut net);
+        net.run_until_idle();
+        assert_eq!((net.status(busy), net.open_sockets()), (200, 0));
+    }
+}
+
+#[test]
+fn warming_up_sends_nothing_and_spares_the_first_call_its_dial() {
+    for mut net in in_both_versions() {
+        let config = net.config.clone();
+        net.config = warm_up(&config);
+        let warmed = net.fetch(URL);
+        assert!(net.response(warmed).connection().is_some() && net.seen().is_empty());
+        net.config = config;
+        let call = net.fetch(URL);
+        assert_eq!((net.status(call), net.dials(), net.elapsed()), (200, 1, ms(40)));
+        net.assert_no_leaks();
+    }
+}
+
+#[test]
+fn a_connection_is_closed_before_its_servers_keep_alive_ends() {
+    for (value, kept) in [
+        ("timeout=5, max=100", secs(4)),
+        ("max=3,Timeout = 1", ms(500)),
+        ("timeout=99999999999999999999999", secs(300)),
+        ("timeout=soon", secs(300)),
+    ] {
+        let mut net = with_http1(Peer::scripted([Reply::status(200).header("keep-alive", value)]));
+        net.fetch(URL);
+        net.run_until(|net| net.open_sockets() == 0);
+        assert_eq!(net.elapsed(), kept, "{value}");
+    }
+}
+
+#[test]
+fn an_override_needs_no_lookup_and_holds_only_for_its_port() {
+    let mut net = with_http1(Peer::replying(200));
+    net.fetch(URL);
+    let address = net.seen()[0].address.ip();
+    change_wire(&mut net, |wire| wire.add_override(" B.Test.:81 ", vec![address]).unwrap());
+    let (fixed, other) = (net.fetch("http://b.test:81/"), net.fetch("http://b.test/"));
+    assert_eq!(
+        (net.status(fixed), net.error(other).kind(), net.lookups()),
+        (200, okwire_core::ErrorKind::Dns, 2)
+    );
+}
