@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::Spares;
 use super::outbox::Outbox;
 use super::tls::{Handshake, Tls};
 use crate::{Error, ErrorKind};
@@ -100,11 +101,16 @@ impl Channel {
     }
 
     /// Turns what was read into what the peer said, and perhaps its end.
-    pub(super) fn receive(&mut self, data: Bytes, wall_time: Duration) -> (Bytes, Option<Ending>) {
+    pub(super) fn receive(
+        &mut self,
+        data: Bytes,
+        wall_time: Duration,
+        spares: &mut Spares,
+    ) -> (Bytes, Option<Ending>) {
         self.outer.iter_mut().chain(&mut self.tls).fold(
             (data, None),
             |(data, outer_ending), tls| {
-                let (plain, ending) = tls.decrypt(&data, wall_time);
+                let (plain, ending) = tls.decrypt(&data, wall_time, spares);
                 // A proxy's `close_notify` does not vouch for the end of what the origin sent.
                 let outer_ending = outer_ending.map(|ending| match ending {
                     Ending::Closed => Ending::Unannounced,

@@ -18,6 +18,7 @@ mod routes;
 mod semantics;
 mod session;
 mod settings;
+mod spares;
 mod tls;
 mod warm_up;
 
@@ -38,6 +39,7 @@ use routes::Routes;
 pub use rustls;
 use session::{Io, Seat, Session};
 pub use settings::{Protocols, WireSettings};
+pub use spares::Spares;
 pub use tls::{Handshake, Identity, Pins, TlsConfig};
 pub use warm_up::warm_up;
 
@@ -60,6 +62,8 @@ pub struct Wire {
     pool: Pool,
     routes: Routes,
     batch: Batch,
+    /// For what TLS decrypts.
+    spares: Spares,
     wall: WallClock,
     actions: VecDeque<Action>,
     reports: Reports,
@@ -137,6 +141,7 @@ impl Wire {
             pool: Pool::new(seed),
             routes: Routes::new(seed),
             batch: Batch::default(),
+            spares: Spares::default(),
             wall: WallClock::default(),
             actions: VecDeque::new(),
             reports: VecDeque::new(),
@@ -193,7 +198,7 @@ impl Wire {
     /// Bytes were read. They are kept without a copy, so they should not be a sliver of a large buffer.
     pub fn handle_received(&mut self, now: Time, SocketId(key): SocketId, data: Bytes) {
         let Some(socket) = self.sockets.get_mut(key) else { return };
-        let (mut data, ending) = socket.channel.receive(data, self.wall.at(now));
+        let (mut data, ending) = socket.channel.receive(data, self.wall.at(now), &mut self.spares);
         if let Role::Dialling(dial) = socket.role {
             self.continue_handshakes(now, dial, key, &mut data);
         }

@@ -3,7 +3,6 @@
 //! Credentials travel with the [`Proxy`] and never in the request, so they cannot follow it to the
 //! origin. A 407 counts only if it came from the proxy and not through a tunnel.
 
-use std::error::Error as _;
 use std::sync::{Arc, Mutex};
 
 use http::header::PROXY_AUTHORIZATION;
@@ -77,7 +76,7 @@ impl Stage for Proxying {
     }
 
     fn on_failure(&self, cx: &mut Context<'_>, error: Error) -> Step {
-        if let Some(Refusal(answer)) = error.source().and_then(|cause| cause.downcast_ref())
+        if let Some(Refusal(answer)) = error.get_ref().and_then(|cause| cause.downcast_ref())
             && answer.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
         {
             let challenge = answer.snapshot();

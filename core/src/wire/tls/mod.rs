@@ -18,9 +18,12 @@ use rustls::{
     ProtocolVersion,
 };
 
+use super::Spares;
 use super::channel::Ending;
 use crate::{Error, ErrorKind};
 
+/// More than this is decrypted into a spare buffer.
+const LARGE_INPUT: usize = 32 << 10;
 const HTTP2: &[u8] = b"h2";
 const HTTP1: &[u8] = b"http/1.1";
 
@@ -100,9 +103,13 @@ impl Tls {
         &mut self,
         mut input: &[u8],
         wall_time: Duration,
+        spares: &mut Spares,
     ) -> (Bytes, Option<Ending>) {
         self.clock.set(wall_time);
-        let (mut plain, mut ending) = (Vec::new(), None);
+        let is_large = input.len() > LARGE_INPUT;
+        let (mut plain, mut ending) =
+            (is_large.then(|| spares.take()).flatten().unwrap_or_default(), None);
+        plain.clear();
         while !input.is_empty() && ending.is_none() {
             ending =
                 match self.session.read_tls(&mut input).map(|_| self.session.process_new_packets())
@@ -115,13 +122,13 @@ impl Tls {
             while let Ok(chunk @ [_, ..]) = reader.fill_buf() {
                 let length = chunk.len();
                 if plain.is_empty() {
-                    plain.reserve_exact(length + input.len());
+                    plain.reserve(length + input.len());
                 }
                 plain.extend_from_slice(chunk);
                 reader.consume(length);
             }
         }
-        (plain.into(), ending)
+        (if is_large { spares.lend(plain) } else { plain.freeze() }, ending)
     }
 
     /// Encrypts as much as rustls will hold of what `source` writes, and makes one write.

@@ -28,7 +28,7 @@ fn the_environment_is_read_as_curl_reads_it() {
 
 #[test]
 fn no_proxy_takes_domains_addresses_and_networks_as_people_type_them() {
-    let is_direct = |list, host| {
+    let is_direct = |list: &str, host: &str| {
         chosen(&[("all_proxy", "p"), ("NO_PROXY", list)], &format!("http://{host}/")) == "direct"
     };
     for list in [
@@ -128,7 +128,8 @@ fn a_proxys_refusal_is_an_error_that_says_why_and_never_a_response() {
         net.host("p.test").address(Peer::speaking(move || Blurt(Some(answer))));
         let proxy = Proxy::parse(&format!("{scheme}://p.test")).unwrap();
         change_wire(&mut net, |wire| {
-            (wire.proxies, wire.protocols) = (Some(Arc::new(proxy)), Protocols::Http2PriorKnowledge)
+            (wire.proxies, wire.protocols) =
+                (Some(Arc::new(proxy) as _), Protocols::Http2PriorKnowledge)
         });
         let call = net.fetch(URL);
         let error = net.error(call);

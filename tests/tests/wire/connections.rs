@@ -1,0 +1,49 @@
+//! Where connections start and end, and looking after them.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use okwire_testkit::{ClosedPort, Nginx, Server, Site, eventually};
+
+use crate::{HTTP1_TLS, HTTP2_TLS, assert_mentions, builder, text};
+
+#[cfg(target_os = "linux")]
+#[test]
+fn connections_are_made_from_the_local_address() {
+    let Some(nginx) = Nginx::start("return 200 $remote_addr;") else { return };
+    let client = builder().local_address(Ipv4Addr::new(127, 0, 0, 9)).build().unwrap();
+    assert_eq!(text(&client, nginx.url(true, "/")), "127.0.0.9");
+    let client = builder().local_address(Ipv6Addr::LOCALHOST).build().unwrap();
+    assert_mentions(&client.get(nginx.url(false, "/")).send().unwrap_err(), "local_address");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_unix_socket_stands_in_for_every_host_and_proxy() {
+    let (site, proxy) = (Site::default(), ClosedPort::reserve());
+    let [clear, secure, missing] =
+        ["clear", "secure", "missing"].map(|name| site.directory().join(name));
+    let directives = format!(
+        "listen unix:{}; listen unix:{} ssl http2; return 200 '$host $server_protocol';",
+        clear.display(),
+        secure.display()
+    );
+    let Some(_nginx) = Nginx::start(&directives) else { return };
+    let client = |path| builder().proxy(proxy.url("")).unix_socket(path).build().unwrap();
+    assert_eq!(text(&client(&clear), "http://docker/"), "docker HTTP/1.1");
+    assert_eq!(text(&client(&secure), "https://a.okwire.test/"), "a.okwire.test HTTP/2.0");
+    assert_mentions(&client(&missing).get("http://docker/").send().unwrap_err(), "missing");
+}
+
+#[test]
+fn a_warmed_connection_serves_calls_until_the_network_changes() {
+    for transport in [HTTP1_TLS, HTTP2_TLS] {
+        let (server, client) =
+            (Server::start(transport, |exchange| exchange.ok("")), builder().build().unwrap());
+        let warmed = client.warm_up(server.url("/")).unwrap().connection().unwrap().id;
+        let connection = || client.post(server.url("/")).send().unwrap().connection().unwrap().id;
+        assert_eq!((connection(), server.requests().len()), (warmed, 1));
+        client.network_changed();
+        eventually("the connection is closed", || server.open_connections() == 0);
+        assert_ne!(connection(), warmed);
+    }
+}
