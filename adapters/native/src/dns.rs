@@ -2,11 +2,9 @@
 
 use std::io;
 use std::net::{IpAddr, ToSocketAddrs};
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
-use okwire::Error;
 use okwire::driver::{Hub, Lane, resolve_with};
 use okwire_core::portable::AnyValue;
 use okwire_core::wire::LookupId;
@@ -29,13 +27,9 @@ pub(crate) fn resolve(
         }
     };
     match resolver {
-        Some(resolver) => hub.platform().spawn(Box::pin(async move {
-            let addresses = AssertUnwindSafe(resolve_with(&*resolver, host)).catch_unwind().await;
-            answer(
-                addresses
-                    .unwrap_or_else(|panic| Err(Error::panicked("the resolver", &*panic).into())),
-            );
-        })),
+        Some(resolver) => {
+            hub.platform().spawn(Box::pin(resolve_with(&*resolver, host).map(answer)))
+        }
         None => {
             // A pool that is full or shut down drops the job.
             let answer = scopeguard::guard(answer, |answer| {

@@ -47,3 +47,16 @@ fn a_warmed_connection_serves_calls_until_the_network_changes() {
         assert_ne!(connection(), warmed);
     }
 }
+
+#[test]
+fn a_resolver_can_call_its_own_client_when_every_permit_is_taken() {
+    let server = Server::start(HTTP2_TLS, |exchange| exchange.ok("127.0.0.1"));
+    let (client, url) = (builder().max_requests(1).build().unwrap(), server.url("/"));
+    let parent: okwire::Client = client.clone().into_mode();
+    let resolver = move |_| {
+        let call = parent.get(&url).send();
+        async { Ok(vec![call.await?.text().await?.parse().unwrap()]) }
+    };
+    let client = client.new_builder().resolver(resolver).build().unwrap();
+    assert_eq!(text(&client, server.named_url("a.okwire.test", "/")), "127.0.0.1");
+}

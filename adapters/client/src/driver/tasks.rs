@@ -61,7 +61,7 @@ pub(super) fn io(hub: Arc<Hub>, stage: AttemptId, work: Box<dyn IoJob>) -> Job {
 }
 
 /// Polls user code with its nesting marked on the thread, and turns its panic into an error.
-async fn guarded<T>(
+pub(crate) async fn guarded<T>(
     culprit: &str,
     nesting: Option<Nesting>,
     code: impl Future<Output = Result<T>>,

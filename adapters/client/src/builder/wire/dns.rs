@@ -4,9 +4,11 @@ use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use okwire_core::message::Nesting;
 use okwire_core::portable::AnyValue;
 
 use crate::Builder;
+use crate::driver::tasks::guarded;
 use crate::driver::{BoxFuture, Mode};
 
 /// Finds a host's addresses. Any closure from a `String` to a future is one.
@@ -50,5 +52,10 @@ pub fn resolve_with(
     resolver: &AnyValue,
     host: String,
 ) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> {
-    resolver.downcast_ref::<Erased>().expect("it was made by `Builder::resolver`")(host)
+    let lookup =
+        resolver.downcast_ref::<Erased>().expect("it was made by `Builder::resolver`")(host);
+    // Its own calls are nested, or they could queue behind the calls that wait for it.
+    Box::pin(async {
+        guarded("the resolver", Some(Nesting::default()), async { Ok(lookup.await) }).await?
+    })
 }
