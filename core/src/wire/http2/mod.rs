@@ -330,6 +330,8 @@ impl Session for Connection {
         if io.channel.is_flushed() {
             self.health.note_flushed();
             self.handle_flushed(io);
+        } else if written > 0 {
+            self.report_sending(io);
         }
     }
 

@@ -5,7 +5,7 @@ use http::StatusCode;
 
 use super::frame::{self, Code, Frame, Header, Violation, WRONG_LENGTH, flag, kind, setting};
 use super::head::Block;
-use super::stream::{Sending, broken};
+use super::stream::broken;
 use super::upload::widened;
 use super::{CONNECTION_WINDOW, Connection, reset};
 use crate::wire::session::{Io, Lesson};
@@ -190,13 +190,9 @@ impl Connection {
 
     fn handle_settings(&mut self, frame: Frame<'_>, io: &mut Io<'_>) -> Result<(), Violation> {
         let (entries, []) = frame.payload.as_chunks::<6>() else { return Err(WRONG_LENGTH) };
-        if !std::mem::replace(&mut self.peer.has_spoken, true) {
+        let is_first = !std::mem::replace(&mut self.peer.has_spoken, true);
+        if is_first {
             self.peer.stream_limit = usize::MAX;
-            for id in
-                self.streams_where(|_, stream| matches!(stream.sending, Sending::AwaitingSettings))
-            {
-                self.streams.entry(id).and_modify(|stream| stream.ask_for_body(io));
-            }
         }
         let window_before = self.peer.initial_window;
         for &[high, low, a, b, c, d] in entries {
@@ -220,6 +216,9 @@ impl Connection {
             for id in self.streams_where(|_, _| true) {
                 self.widen(id, change).ok_or(OVERFLOW)?;
             }
+        }
+        if is_first {
+            self.begin_held_bodies(io);
         }
         io.stream_limit = Some(self.peer.stream_limit);
         self.acknowledge(kind::SETTINGS, &[], io)

@@ -1,7 +1,7 @@
 //! One exchange on an HTTP/2 connection: where its two directions stand, and its response.
 //!
 //! ```text
-//! sending:    [AwaitingContinue] → [AwaitingSettings] → [Body → Flushing] → Done | Abandoned
+//! sending:    [AwaitingSettings] → [AwaitingContinue] → [Asked ⇄ Body → Flushing] → Done | Abandoned
 //! receiving:  Head (any number of 1xx) → Body → Done
 //! ```
 

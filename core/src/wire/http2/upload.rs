@@ -6,6 +6,7 @@ use super::Connection;
 use super::frame::{self, Header, flag, kind};
 use super::stream::Sending;
 use crate::exchange::Report;
+use crate::wire::semantics::CONTINUE_GRACE;
 use crate::wire::session::Io;
 
 /// Bodies fill the outbox no further, so that a new request or a `RST_STREAM` is not long behind them.
@@ -88,6 +89,31 @@ impl Connection {
             }
         }
         self.pump(io);
+    }
+
+    /// Starts the bodies that waited for the stream limit. A stream beyond it is likely to be refused,
+    /// and its body can go on another connection only if it is still unread.
+    pub(super) fn begin_held_bodies(&mut self, io: &mut Io<'_>) {
+        for id in
+            self.streams_where(|_, stream| matches!(stream.sending, Sending::AwaitingSettings))
+        {
+            let Some(stream) = self.streams.get_mut(&id) else { continue };
+            if (id as usize / 2) < self.peer.stream_limit {
+                stream.ask_for_body(io);
+            } else {
+                stream.sending = Sending::AwaitingContinue;
+                self.expecting.push_back((io.now + CONTINUE_GRACE, id));
+            }
+        }
+    }
+
+    /// Part of the outbox has left. On a slow line, that is all the progress there is for a long time.
+    pub(super) fn report_sending(&self, io: &mut Io<'_>) {
+        for id in self.streams_where(|_, stream| {
+            !matches!(stream.sending, Sending::Done | Sending::Abandoned)
+        }) {
+            io.report(self.streams[&id].attempt, Report::Sent);
+        }
     }
 
     /// Sends the bodies whose `100 Continue` is overdue.

@@ -60,6 +60,15 @@ fn an_upload_waits_for_its_window_also_when_that_has_shrunk_below_zero() {
 }
 
 #[test]
+fn an_upload_on_a_slow_line_does_not_time_out_while_it_moves() {
+    let mut net = with_http2(serving(|server, _| server.ok("done")).latency(secs(1)));
+    net.set_faults(Faults { split: Some(2000), ..Faults::default() });
+    let call = net.post(URL, pattern(60_000));
+    net.run_until_idle();
+    assert!(net.text(call) == "done" && net.elapsed() > secs(40));
+}
+
+#[test]
 fn bodies_arrive_whole_or_not_at_all_however_the_bytes_are_cut() {
     for seed in 0..150 {
         let (mut net, mut rng) =

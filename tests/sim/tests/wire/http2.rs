@@ -306,3 +306,17 @@ fn a_batch_opens_only_in_a_crowd_and_leaves_in_one_write() {
     wire.close_batch();
     assert!(matches!((wire.poll_action(), wire.poll_action()), (Some(Action::Write(_)), None)));
 }
+
+#[test]
+fn a_body_that_can_be_read_only_once_is_kept_from_a_stream_that_will_be_refused() {
+    let peer = limited(2, |server, moment, request| {
+        if moment == Moment::Whole {
+            site(server, request)
+        }
+    });
+    let mut net = with_http2(peer.latency(ms(10)));
+    let calls = [(); 5]
+        .map(|()| net.post(URL, Stream::default().then(ms(0), "once").into_body(None, false)));
+    net.run_until_idle();
+    assert!(calls.iter().all(|&call| net.text(call) == "once"));
+}
