@@ -219,6 +219,13 @@ impl Error {
         self
     }
 
+    /// For a layer that knows better than the transport what became of the request.
+    #[cfg(feature = "nacos")]
+    pub(crate) fn restated(mut self, preface: &str, progress: Progress) -> Self {
+        (self.0.message, self.0.progress) = ([preface, &self.0.message].concat().into(), progress);
+        self
+    }
+
     pub(crate) fn after(mut self, attempts: Vec<Attempt>) -> Self {
         self.0.attempts = attempts;
         self

@@ -36,6 +36,8 @@ pub mod exchange;
 pub mod fetch;
 pub mod listener;
 pub mod message;
+#[cfg(feature = "nacos")]
+pub mod nacos;
 pub mod pipeline;
 pub mod portable;
 mod time;

@@ -7,7 +7,8 @@ use okwire_core::portable::AnyValue;
 use okwire_core::{Config, Settings};
 
 use crate::{
-    Chain, Client, Cluster, MaybeSend, MaybeSync, Response, Result, ServerList, StatusCode, Url,
+    Chain, Client, Cluster, MaybeSend, MaybeSync, Method, Request, RequestBuilder, Response,
+    Result, ServerList, StatusCode, Url,
 };
 
 const ADDRESS_SERVER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -55,16 +56,7 @@ impl Discovery {
     /// Asks a URL that answers with a list as plain text. Servers that it gives with neither a scheme
     /// nor a port get `default_port`.
     pub fn address_server(url: Url, default_port: u16) -> Self {
-        Self::new(url.to_string(), move |client| {
-            let request = crate::Request::new(crate::Method::GET, url.clone());
-            let request = crate::RequestBuilder::new(client, Ok(request));
-            let response = request.deadline(ADDRESS_SERVER_TIMEOUT).send();
-            async move {
-                let mut response = response.await?.error_for_status()?;
-                let list = response.body_mut().collect(None, MAX_LIST_BYTES).await?;
-                ServerList::with_default_port(&String::from_utf8_lossy(&list), default_port)
-            }
-        })
+        Self::new(url.to_string(), move |client| read_list(client, url.clone(), default_port))
     }
 
     /// How old the list may get before a call has it refreshed. 30 s by default.
@@ -76,6 +68,13 @@ impl Discovery {
     pub fn cluster(self) -> Cluster {
         Cluster::discovered(&self.name, self.every, self.source)
     }
+}
+
+pub(crate) async fn read_list(client: Client, url: Url, default_port: u16) -> Result<ServerList> {
+    let request = RequestBuilder::new(client, Ok(Request::new(Method::GET, url)));
+    let mut response = request.deadline(ADDRESS_SERVER_TIMEOUT).send().await?.error_for_status()?;
+    let list = response.body_mut().collect(None, MAX_LIST_BYTES).await?;
+    ServerList::with_default_port(&String::from_utf8_lossy(&list), default_port)
 }
 
 /// What is meant for the servers must not go to the registry that lists them.

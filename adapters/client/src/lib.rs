@@ -34,6 +34,8 @@ mod event_stream;
 #[cfg(any(feature = "cookies", feature = "download"))]
 mod files;
 mod interceptor;
+#[cfg(feature = "nacos")]
+pub mod nacos;
 mod request;
 mod response;
 #[cfg(feature = "wire")]

@@ -34,6 +34,15 @@ impl ServerList {
         reader.finish()
     }
 
+    /// Gives this path to the servers that have none.
+    #[cfg(feature = "nacos")]
+    pub(crate) fn with_default_path(mut self, path: &Url) -> Self {
+        for (url, _) in self.0.iter_mut().filter(|(url, _)| url.target() == "/") {
+            *url = url.append(path);
+        }
+        self
+    }
+
     /// The base URLs, in order.
     pub fn urls(&self) -> impl Iterator<Item = &Url> {
         self.0.iter().map(|(url, _)| url)

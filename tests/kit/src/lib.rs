@@ -6,7 +6,7 @@
 //! | Behaviour that is the same in every HTTP version | [`Server`] |
 //! | Exact HTTP/1 bytes, stalls, resets and cut TLS | [`RawServer`] |
 //! | A port that refuses or never answers | [`ClosedPort`], [`SilentPort`] |
-//! | A real server | [`Nginx`], or any other through [`Daemon`] |
+//! | A real server | [`Nginx`], [`Rnacos`], or any other through [`Daemon`] |
 
 mod certificates;
 mod daemon;
@@ -14,6 +14,7 @@ mod exchange;
 mod nginx;
 mod ports;
 mod raw;
+mod rnacos;
 mod server;
 mod waiting;
 
@@ -23,6 +24,7 @@ pub use exchange::{Exchange, Received};
 pub use nginx::Nginx;
 pub use ports::{ClosedPort, SilentPort};
 pub use raw::{Peer, RawServer};
+pub use rnacos::{Rnacos, RnacosNode};
 pub use server::{Protocol, Server, Transport};
 pub use waiting::{Gate, Log, PATIENCE, eventually};
 

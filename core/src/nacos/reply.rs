@@ -1,0 +1,110 @@
+//! A whole reply as text, and what is common to reading any of them.
+
+use encoding_rs::{Encoding, UTF_8};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, StatusCode};
+use serde_json::Value as Json;
+
+use crate::{Attempt, Error, ErrorKind, Progress, Response, Url};
+
+/// v3's code for a config that does not exist.
+const NO_SUCH_CONFIG: u64 = 20004;
+/// How much of a complaint goes into an error.
+const QUOTED: usize = 200;
+
+/// A reply of a Nacos server.
+pub struct Reply {
+    pub(super) status: StatusCode,
+    pub(super) headers: HeaderMap,
+    pub(super) text: String,
+    pub(super) attempts: Vec<Attempt>,
+    url: Option<Url>,
+}
+
+impl Reply {
+    /// A config's text is kept exactly, so bytes that are not of the declared charset are an error.
+    pub fn new(head: &Response, body: &[u8]) -> Result<Self, Error> {
+        let media_type = head.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let encoding = media_type.and_then(charset_of).unwrap_or(UTF_8);
+        let (text, is_damaged) = encoding.decode_without_bom_handling(body);
+        let reply = Self {
+            status: head.status(),
+            headers: head.headers().clone(),
+            text: text.into_owned(),
+            attempts: head.attempts().to_vec(),
+            url: head.request().map(|request| request.url().clone()),
+        };
+        if is_damaged && reply.status.is_success() {
+            return Err(
+                reply.error(ErrorKind::Decode, format!("the reply is not {}", encoding.name()))
+            );
+        }
+        Ok(reply)
+    }
+
+    /// Whether the server has no such API: the dialect or the context path is wrong.
+    pub fn is_unserved(&self) -> bool {
+        matches!(self.status, StatusCode::NOT_FOUND | StatusCode::GONE) && !self.says_absent()
+    }
+
+    /// Any other 404 might be a proxy's, and must not be taken for word that a config is gone.
+    pub(super) fn says_absent(&self) -> bool {
+        self.status == StatusCode::NOT_FOUND
+            && (self.text.starts_with("config data not exist")
+                || serde_json::from_str(&self.text).is_ok_and(|json| says_no_such_config(&json)))
+    }
+
+    /// The reply as the error that it is.
+    pub fn refusal(&self) -> Error {
+        let hint = if self.is_unserved() { " (is the context path or dialect wrong?)" } else { "" };
+        let message = format!("Nacos answered {}{hint}{}", self.status, quote(&self.text));
+        self.error(ErrorKind::Status(self.status), message)
+    }
+
+    pub(super) fn success(&self) -> Result<&str, Error> {
+        if self.status == StatusCode::OK { Ok(&self.text) } else { Err(self.refusal()) }
+    }
+
+    pub(super) fn json(&self) -> Result<Json, Error> {
+        serde_json::from_str(self.success()?).map_err(|_| self.unexpected())
+    }
+
+    /// The `data` in v3's envelope; `None` if that says that there is no such config.
+    pub(super) fn data(&self) -> Result<Option<Json>, Error> {
+        let mut json = self.json()?;
+        match json["code"].as_u64() {
+            Some(0) => Ok(Some(json["data"].take())),
+            Some(NO_SUCH_CONFIG) => Ok(None),
+            Some(_) => Err(self.refusal()),
+            None => Err(self.unexpected()),
+        }
+    }
+
+    pub(super) fn unexpected(&self) -> Error {
+        self.error(ErrorKind::Decode, "the reply is not what Nacos would send".into())
+    }
+
+    fn error(&self, kind: ErrorKind, message: String) -> Error {
+        let error = Error::new(kind, message).reached(Progress::ResponseStarted);
+        self.url.iter().fold(error.after(self.attempts.clone()), Error::at)
+    }
+}
+
+fn says_no_such_config(json: &Json) -> bool {
+    json["code"] == NO_SUCH_CONFIG
+}
+
+fn charset_of(media_type: &str) -> Option<&'static Encoding> {
+    let media_type = media_type.to_ascii_lowercase();
+    let label = media_type.split_once("charset=")?.1.split(';').next()?;
+    Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
+}
+
+fn quote(text: &str) -> String {
+    let text = text.trim();
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!(": {:?}", &text[..text.floor_char_boundary(QUOTED)])
+    }
+}
