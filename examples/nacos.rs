@@ -47,7 +47,8 @@ fn main() -> Result<()> {
     }
     let mut profile = Profile::servers(options.servers).namespace(options.namespace);
     if let Some(username) = options.username {
-        let password = std::env::var("NACOS_PASSWORD").context("--username needs NACOS_PASSWORD")?;
+        let password =
+            std::env::var("NACOS_PASSWORD").context("--username needs NACOS_PASSWORD")?;
         profile = profile.login(username, password);
     }
     if let Some(folder) = options.folder {

@@ -2,6 +2,7 @@
 
 mod features;
 mod fetch;
+mod nacos;
 mod programs;
 
 use std::io::Write;

@@ -3,4 +3,7 @@
 
 need curl curl
 need nginx nginx
+# Unoptimised, r-nacos builds in a few minutes and is fast enough.
+PATH=$TOOLS/rnacos/bin:$PATH
+have rnacos || CARGO_PROFILE_DEV_DEBUG=0 cargo install --locked --debug --root "$TOOLS/rnacos" --version 0.8.8 rnacos
 cargo test --locked --workspace --no-fail-fast

@@ -247,7 +247,7 @@ impl Roster {
             if was_ejected && !member.breaker.is_ejected() {
                 member.latency.restart(now, took);
             }
-            let is_fault = !matches!(verdict, Verdict::Answered | Verdict::Abandoned);
+            let is_fault = matches!(verdict, Verdict::Failed | Verdict::Down | Verdict::Overtaken);
             if member.id == self.current && (is_fault || member.breaker.is_ejected()) {
                 self.current = 0;
             }

@@ -41,13 +41,17 @@ fn parameters_and_replies_are_in_the_agents_charset_below_the_context_path() {
     let error = gbk.http_delete("/v1/x", &[("a", "😀")]).send().unwrap_err();
     assert!(error.to_string().contains("GBK lacks"), "{error}");
     agent(Profile::servers(server.url("/own"))).http_delete("/v1/x", &[]).send().unwrap();
-    assert_eq!(server.targets(), ["/conf/v1/x?a=%D6%B5+%7E%26&tenant=dev", "/conf/v1/x", "/own/v1/x"]);
+    assert_eq!(
+        server.targets(),
+        ["/conf/v1/x?a=%D6%B5+%7E%26&tenant=dev", "/conf/v1/x", "/own/v1/x"]
+    );
     assert_eq!(server.requests()[1].body, b"tenant=own");
 }
 
 #[test]
 fn each_attempt_of_each_round_is_signed_afresh() {
-    let servers = [500, 504].map(|status| serve(move |exchange| exchange.reply(status, &[], "ill")));
+    let servers =
+        [500, 504].map(|status| serve(move |exchange| exchange.reply(status, &[], "ill")));
     let agent = in_order(profile(&servers.each_ref()).max_retry(2).access_key("ak", "sk"));
     let response = agent.http_delete("/v1/x", &[("group", "G")]).send().unwrap();
     assert!(response.status().is_server_error() && response.text().unwrap() == "ill");
@@ -94,7 +98,9 @@ fn calls_share_a_login_and_a_403_renews_it_but_not_on_every_call() {
     let server = serve(move |exchange| {
         let token = exchange.request.header("authorization").map(|it| it[7..].parse().unwrap());
         match params(exchange).get("password").map(String::as_str) {
-            Some("pass") => exchange.ok(format!(r#"{{"accessToken":"{}"}}"#, issued.fetch_add(1, SeqCst) + 1)),
+            Some("pass") => {
+                exchange.ok(format!(r#"{{"accessToken":"{}"}}"#, issued.fetch_add(1, SeqCst) + 1))
+            }
             None if token >= Some(oldest_valid.load(SeqCst)) => exchange.ok(""),
             _ => exchange.reply(403, &[], "unknown user!"),
         }
@@ -127,7 +133,8 @@ fn a_login_leaves_a_frozen_server_in_time() {
 
 #[test]
 fn a_v3_services_cluster_is_its_usable_instances() {
-    let server = serve(|exchange| match exchange.target().starts_with("/nacos/v3/client/ns/") {
+    let server = serve(|exchange| {
+        match exchange.target().starts_with("/nacos/v3/client/ns/") {
         true => exchange.ok(format!(
             r#"{{"code":0,"data":[{{"ip":"127.0.0.1","port":{},"weight":0.5}},
                 {{"ip":"127.0.0.1","port":1,"healthy":false}}, {{"ip":"127.0.0.1","port":2,"enabled":false}},
@@ -135,10 +142,13 @@ fn a_v3_services_cluster_is_its_usable_instances() {
             exchange.request.authority.split_once(':').unwrap().1
         )),
         false => exchange.reply(404, &[], ""),
+    }
     });
     let cluster = agent(profile(&[&server]).access_key("ak", "sk")).service("G@@orders").cluster();
     let client = okwire_blocking::builder().cluster(cluster.clone()).build().unwrap();
     assert_eq!(client.get("/order").send().unwrap().url().as_str(), server.url("/order"));
     assert_eq!(cluster.health().iter().map(|server| server.weight).collect::<Vec<_>>(), [50]);
-    assert!(server.targets()[1].contains("?serviceName=orders&groupName=G&namespaceId=public&ak=ak&"));
+    assert!(
+        server.targets()[1].contains("?serviceName=orders&groupName=G&namespaceId=public&ak=ak&")
+    );
 }

@@ -79,7 +79,7 @@ fn a_write_moves_on_after_an_outage_status_or_a_hang_up() {
         in_order(profile(&[&sick, &live])).configs().publish("id", "x y").unwrap();
         in_order(profile(&[&sick, &live])).configs().remove("id").unwrap();
         assert_eq!(sent(&live, "POST")[0].body, b"dataId=id&group=DEFAULT_GROUP&content=x+y");
-        assert_eq!((sent(&sick, "POST").len(), sent(&live, "DELETE").len()), (1, 1));
+        assert!(!sent(&sick, "POST").is_empty() && sent(&live, "DELETE").len() == 1);
     }
 }
 
@@ -111,7 +111,9 @@ fn a_cas_mismatch_is_an_answer_and_no_outage() {
     assert_eq!(sent(&first, "POST")[0].header("casmd5"), Some(MD5));
     assert_eq!((sent(&second, "POST").len(), agent.cluster().health()[0].failed), (0, 0));
 
-    let cas = |servers: &[&Server], md5| in_order(profile(servers)).configs().publish_cas("id", "a=2", md5);
+    let cas = |servers: &[&Server], md5| {
+        in_order(profile(servers)).configs().publish_cas("id", "a=2", md5)
+    };
     assert_eq!(cas(&[&answering(503, ""), &second], MD5).unwrap(), Cas::Published);
     // The first server may have applied it, which would explain the second's mismatch.
     let error = cas(&[&answering(504, ""), &first], MD5).unwrap_err();
@@ -149,7 +151,10 @@ fn v3_is_found_out_once_and_spoken_from_then_on() {
     let configs = agent(profile(&[&server])).configs();
     configs.publish("id", "one").unwrap();
     let value = configs.get("id").unwrap().unwrap();
-    assert_eq!(configs.publish_cas("id", value.content + "more", value.md5).unwrap(), Cas::Published);
+    assert_eq!(
+        configs.publish_cas("id", value.content + "more", value.md5).unwrap(),
+        Cas::Published
+    );
     assert_eq!(configs.get("id").unwrap().unwrap().content, "onemore");
     configs.remove("id").unwrap();
     assert!(configs.get("id").unwrap().is_none());

@@ -7,8 +7,8 @@ mod watching;
 
 use std::collections::BTreeMap;
 
-use okwire::nacos::Profile;
 use okwire::Strategy;
+use okwire::nacos::Profile;
 use okwire_blocking::Blocking;
 use okwire_testkit::{Exchange, PATIENCE, Protocol, Received, Server, Transport};
 

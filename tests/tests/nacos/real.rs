@@ -21,7 +21,8 @@ fn goes_on_despite(victim: usize, harm: fn(&mut RnacosNode)) {
 
     let log = seen.clone();
     let values = configs.watch("count").map(|value| value.unwrap().map(|value| value.content));
-    let _watcher = smol::spawn(values.for_each(move |value| std::future::ready(_ = log.push(value))));
+    let _watcher =
+        smol::spawn(values.for_each(move |value| std::future::ready(_ = log.push(value))));
     let has_seen = |value: &str| seen.entries().last() == Some(&Some(value.to_owned()));
     eventually("the watcher has the first value", || has_seen("0"));
     agent.cluster().set_servers(rnacos.nodes.iter().map(base)).unwrap();
@@ -88,7 +89,9 @@ fn a_services_cluster_follows_its_instances() {
     let agent = agent(Profile::servers(rnacos.servers()).without_files().timeout(PATIENCE));
     let instances = ["old", "new"].map(|name| serve(move |exchange| exchange.ok(name)));
     let ports = instances.each_ref().map(|server| server.address().port().to_string());
-    let [old, new] = ports.each_ref().map(|port| [("serviceName", "orders"), ("ip", "127.0.0.1"), ("port", port)]);
+    let [old, new] = ports
+        .each_ref()
+        .map(|port| [("serviceName", "orders"), ("ip", "127.0.0.1"), ("port", port)]);
     let cluster = agent.service("orders").every(Duration::from_millis(100)).cluster();
     let client = okwire_blocking::builder().cluster(cluster.clone()).build().unwrap();
     let answer = || client.get("/").send().and_then(|response| response.text());

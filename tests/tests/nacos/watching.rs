@@ -27,14 +27,17 @@ fn a_failover_file_interrupts_a_long_poll_and_its_removal_is_noticed() {
         false => exchange.ok("a=1"),
     });
     let home = tempfile::tempdir().unwrap();
-    let agent = agent(profile(&[&server]).folder(home.path()).namespace("dev").watch_interval(OFTEN));
+    let agent =
+        agent(profile(&[&server]).folder(home.path()).namespace("dev").watch_interval(OFTEN));
     let folder = home.path().join(format!("nacos/config/{}_nacos", agent.name()));
     let file = folder.join("data/config-data-tenant/dev/G/id");
     let mut sources = agent.configs().watch(("id", "G")).map(|it| it.unwrap().unwrap().source);
     assert_eq!(sources.next(), Some(Source::Server));
     std::thread::scope(|scope| {
         let next = scope.spawn(|| sources.next());
-        okwire_testkit::eventually("it polls", || sent(&server, "POST").iter().any(|it| it.complete));
+        okwire_testkit::eventually("it polls", || {
+            sent(&server, "POST").iter().any(|it| it.complete)
+        });
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(&file, "forced").unwrap();
         assert_eq!(next.join().unwrap(), Some(Source::Failover));
