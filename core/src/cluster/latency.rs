@@ -31,9 +31,9 @@ impl Average {
         self.micros
     }
 
-    /// The estimate, lowered for its age.
-    pub(super) fn faded(&self, now: Time) -> Option<u64> {
-        Some(self.micros? >> (micros(now - self.sampled) / HALF_LIFE).min(63))
+    /// The estimate, lowered for its age: at the usual rate, or this many times slower.
+    pub(super) fn faded(&self, now: Time, slower: u32) -> Option<u64> {
+        Some(self.micros? >> (micros(now - self.sampled) / HALF_LIFE / u64::from(slower)).min(63))
     }
 
     pub(super) fn add(&mut self, now: Time, sample: u64) {
@@ -48,7 +48,7 @@ impl Average {
 
     /// Takes word that an answer would have taken at least this long.
     pub(super) fn raise_to(&mut self, now: Time, least: u64) {
-        if self.faded(now) < Some(least) {
+        if self.faded(now, 1) < Some(least) {
             self.restart(now, Some(least));
         }
     }

@@ -96,6 +96,10 @@ impl Reader {
         if url.query().is_some() || entry.contains('#') {
             return Err(bad_entry(entry, "a base URL has no query or fragment"));
         }
+        // The URL standard lets nearly anything be a host, such as a stray "servers=a".
+        if !url.host().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte)) {
+            return Err(bad_entry(entry, "its host is neither a name nor an address"));
+        }
         if weight > 0 && !self.servers.iter().any(|(known, _)| is_same(known, &url)) {
             self.servers.push((url, weight));
         }
@@ -210,6 +214,7 @@ mod tests {
             ("a: 8848", "\"a: 8848\""),
             ("a,8848", "\"8848\""),
             ("10.0.1:80", "\"10.0.1:80\""),
+            ("servers=a", "\"servers=a\""),
             ("a:", "\"a:\""),
             ("::1", "brackets"),
             ("ftp://a", "\"ftp://a\""),

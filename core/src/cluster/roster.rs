@@ -160,7 +160,7 @@ impl Roster {
                 (Fitness::Probe, Strategy::Sticky) => u64::MAX,
                 (Fitness::Probe, _) => 0,
                 (_, Strategy::RoundRobin) => self.wait_for_turn(member),
-                (_, Strategy::LeastLoaded) => self.load(member, wish.now, chance),
+                (_, Strategy::LeastLoaded) => self.load(member, wish, chance),
             };
             let rank = (fitness == Fitness::Resting, cost);
             if best.is_none_or(|(best, _)| rank < best) {
@@ -172,10 +172,11 @@ impl Roster {
 
     /// How long a new attempt would take there, times a random factor between 1 and 2. So members
     /// that are alike share the calls, and one that is twice as bad gets none.
-    fn load(&self, member: &Member, now: Time, chance: u64) -> u64 {
+    fn load(&self, member: &Member, wish: &Wish<'_>, chance: u64) -> u64 {
         // A newcomer gets one attempt ahead of the others, and is then presumed to be ordinary.
         let presumed = self.tail.get().filter(|_| member.in_flight > 0);
-        let latency = member.latency.faded(now).or(presumed).unwrap_or(0) + NOISE;
+        let latency =
+            member.latency.faded(wish.now, wish.caution()).or(presumed).unwrap_or(0) + NOISE;
         let load = latency.saturating_mul(u64::from(member.in_flight) + 1);
         load.saturating_mul((1 << 16) + chance) / u64::from(member.weight)
     }
@@ -275,6 +276,14 @@ impl Roster {
     }
 }
 
+impl Wish<'_> {
+    /// How many times as long it shuns a doubtful member. A call that a hung server would fail leaves
+    /// the first look to a better one, if one comes along.
+    fn caution(&self) -> u32 {
+        if self.is_covered { 1 } else { 2 }
+    }
+}
+
 impl Member {
     fn new(id: u32, base: Url, weight: u32, next_turn: u64) -> Self {
         let (breaker, latency, last_lease, in_flight, answered, failed) = Default::default();
@@ -293,11 +302,9 @@ impl Member {
     }
 
     fn fitness(&self, wish: &Wish<'_>) -> Fitness {
-        // A call that a hung server would fail probes only if no better one has come along.
-        let cool_downs = if wish.is_covered { 1 } else { 2 };
         if !self.breaker.is_ejected() {
             Fitness::Healthy
-        } else if self.in_flight == 0 && self.breaker.has_rested(wish.now, cool_downs) {
+        } else if self.in_flight == 0 && self.breaker.has_rested(wish.now, wish.caution()) {
             Fitness::Probe
         } else {
             Fitness::Resting

@@ -54,5 +54,5 @@ fn server_of(instance: &Json) -> Option<(String, u32)> {
     } else {
         format!("{scheme}://{ip}:{port}")
     };
-    (is_up && is_host && crate::Url::parse(&url).is_ok()).then_some((url, weight))
+    (is_up && is_host && ServerList::new([&url]).is_ok()).then_some((url, weight))
 }

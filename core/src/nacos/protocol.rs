@@ -122,6 +122,9 @@ impl Protocol {
         settings.retry = RetryPolicy::default();
         // Nacos sends none, and a 307 would carry the password or a config elsewhere.
         settings.max_redirects = 0;
+        // A stored or shared reply could be older than a change that a poll has told of.
+        #[cfg(feature = "cache")]
+        settings.cache.take();
         if let Some((username, password)) = &self.profile.login {
             // The v1 path is served by every version, also by those that lack the rest of v1.
             let path = match self.profile.dialect {
