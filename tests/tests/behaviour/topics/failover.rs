@@ -156,3 +156,20 @@ fn a_source_that_panics_fails_only_the_calls_that_have_no_list(setup: Setup) {
     client.cluster().unwrap().set_servers([live.url("")]).unwrap();
     assert_eq!(client.get("/a").text(), "/a");
 }
+
+#[apply(over_tls)]
+fn a_list_of_addresses_is_asked_for_its_name_and_must_prove_it(setup: Setup) {
+    let identity = Authority::trusted().issue(&["api.okwire.test"]);
+    let port = ClosedPort::reserve();
+    let server = Server::start_on(port, setup.0.protocol, Some(&identity), echo_target);
+    let base = setup.client();
+    let named = |name| {
+        let cluster = Cluster::new([server.url("")]).unwrap().host(name).unwrap();
+        base.new_builder().cluster(cluster).build().unwrap()
+    };
+    assert_eq!(named("api.okwire.test").get("/a").text(), "/a");
+    assert_eq!(server.requests()[0].authority, "api.okwire.test");
+    assert_eq!(server.server_name(0).as_deref(), Some("api.okwire.test"));
+    // The pooled connection was checked for another name.
+    assert_eq!(named("other.okwire.test").get("/a").error().kind(), ErrorKind::Tls);
+}
