@@ -2,10 +2,11 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::{Daemon, Site, eventually, find_program};
+use crate::{Daemon, PATIENCE, Site, find_program};
 
 /// The nodes of one r-nacos cluster.
 pub struct Rnacos {
@@ -23,15 +24,16 @@ impl Rnacos {
     /// Starts this many nodes, and waits until each takes writes and serves the others'. `None` if
     /// r-nacos is not installed.
     pub fn cluster(size: usize) -> Option<Self> {
-        let cluster = Self::start(size, &[])?;
-        for (index, node) in cluster.nodes.iter().enumerate() {
-            let key = format!("/nacos/v1/cs/configs?group=G&dataId=ready{index}");
-            let publish = format!("POST {key}&content=ready");
-            eventually("a node takes writes", || node.ask(&publish).ends_with("true"));
-            let is_read = |node: &RnacosNode| node.ask(&format!("GET {key}")).ends_with("ready");
-            eventually("every node has the write", || cluster.nodes.iter().all(is_read));
-        }
-        Some(cluster)
+        Self::start(size, &[], |cluster| {
+            cluster.nodes.iter().enumerate().all(|(index, node)| {
+                let key = format!("/nacos/v1/cs/configs?group=G&dataId=ready{index}");
+                let is_read =
+                    |node: &RnacosNode| node.ask(&format!("GET {key}")).ends_with("ready");
+                cluster
+                    .comes_to(|| node.ask(&format!("POST {key}&content=ready")).ends_with("true"))
+                    && cluster.comes_to(|| cluster.nodes.iter().all(is_read))
+            })
+        })
     }
 
     /// Starts one node whose tokens last this many seconds.
@@ -43,20 +45,31 @@ impl Rnacos {
             ("RNACOS_API_LOGIN_TIMEOUT", &token_seconds.to_string()),
             ("RNACOS_API_LOGIN_ONE_MINUTE_LIMIT", "1000000"),
         ];
-        let cluster = Self::start(1, &settings)?;
         let login = format!("POST /nacos/v1/auth/login?username={username}&password={password}");
-        eventually("the user exists", || cluster.nodes[0].ask(&login).contains("accessToken"));
-        Some(cluster)
+        Self::start(1, &settings, |cluster| {
+            cluster.comes_to(|| cluster.nodes[0].ask(&login).contains("accessToken"))
+        })
     }
 
-    fn start(size: usize, settings: &[(&str, &str)]) -> Option<Self> {
+    /// r-nacos races with itself as it starts, and on a loaded machine sometimes loses. Such a
+    /// cluster is thrown away.
+    fn start(
+        size: usize,
+        settings: &[(&str, &str)],
+        is_ready: impl Fn(&Self) -> bool,
+    ) -> Option<Self> {
         let program = find_program("rnacos")?;
-        let (mut nodes, mut first_grpc) = (Vec::new(), None);
+        let started = (0..5).find_map(|_| Self::launch(&program, size, settings).filter(&is_ready));
+        Some(started.expect("r-nacos failed to start five times"))
+    }
+
+    fn launch(program: &Path, size: usize, settings: &[(&str, &str)]) -> Option<Self> {
+        let (mut cluster, mut first_grpc) = (Self { nodes: Vec::new() }, None);
         for id in 1..=size {
             let mut site = Site::default();
             let (address, grpc) = (site.address(), site.address());
             let mut command = Command::new("sh");
-            command.args(["-c", "echo $$ > pid; exec \"$0\""]).arg(&program);
+            command.args(["-c", "echo $$ > pid; exec \"$0\""]).arg(program);
             // Left to itself it listens on every interface, keeps its data in the home folder, and
             // connects to the instances that are registered with it.
             command.envs(settings.iter().copied()).envs([
@@ -76,11 +89,25 @@ impl Rnacos {
                 first if *first == grpc => command.env("RNACOS_RAFT_AUTO_INIT", "true"),
                 first => command.env("RNACOS_RAFT_JOIN_ADDR", first.to_string()),
             };
-            let node = RnacosNode { daemon: Daemon::start(site, &mut command), address };
-            eventually("the node has joined", || node.is_settled_among(id));
-            nodes.push(node);
+            cluster.nodes.push(RnacosNode { daemon: Daemon::start(site, &mut command), address });
+            if !cluster.comes_to(|| cluster.nodes[id - 1].is_settled_among(id)) {
+                return None;
+            }
         }
-        Some(Self { nodes })
+        Some(cluster)
+    }
+
+    /// Waits for a condition. False if a node crashes, or it does not come.
+    fn comes_to(&self, condition: impl Fn() -> bool) -> bool {
+        let start = Instant::now();
+        let has_crashed = |node: &RnacosNode| node.daemon.output().contains("panicked");
+        while start.elapsed() < PATIENCE && !self.nodes.iter().any(has_crashed) {
+            if condition() {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        false
     }
 
     /// The list of all nodes.
@@ -120,8 +147,6 @@ impl RnacosNode {
 
     /// The whole reply to a request line, or as much of it as comes.
     fn ask(&self, line: &str) -> String {
-        // r-nacos limits how often it may be asked for a login.
-        std::thread::sleep(Duration::from_millis(50));
         let (mut stream, mut reply) = (TcpStream::connect(self.address).unwrap(), String::new());
         stream.set_read_timeout(Some(Duration::from_secs(2))).unwrap();
         let head = "host: rnacos\r\nconnection: close\r\ncontent-length: 0";
