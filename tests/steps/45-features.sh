@@ -3,7 +3,7 @@
 . tests/steps/lib.sh
 
 need_component clippy clippy
-for feature in brotli compress cookies download event-stream multipart progress websocket zstd; do
+for feature in brotli compress cookies download event-stream multipart nacos progress websocket zstd; do
   cargo clippy --locked --quiet -p okwire --features "$feature" -- -D warnings
 done
 tests/wasm-toolchain cargo check --locked --target wasm32-unknown-unknown -p okwire --features event-stream,multipart,progress

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::config::{is_denial, is_own_doing};
 use super::{Dialect, Source, Value};
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 /// A poll that comes back empty sooner than this was not held.
@@ -54,7 +54,8 @@ impl Watch {
 
     /// Takes the result of a get, and says whether to pass it on.
     ///
-    /// A failure is passed on, once, if the watcher has no value yet or has been denied access.
+    /// A failure is passed on, once, if the watcher has no value yet, is denied access, or cannot read
+    /// a failover file.
     pub fn handle_value(
         &mut self,
         got: &Result<Option<Value>, Error>,
@@ -64,7 +65,8 @@ impl Watch {
             Ok(Some(value)) => (value.md5.clone(), value.source),
             Ok(None) => (String::new(), Source::Server),
             Err(error) => {
-                let matters = self.known.is_none() || is_denial(error);
+                let matters =
+                    self.known.is_none() || is_denial(error) || error.kind() == ErrorKind::File;
                 let is_news = Self::ends_with(got)
                     || (matters && !std::mem::replace(&mut self.has_complained, true));
                 return (is_news, self.back_off(Ask::Get));
@@ -118,7 +120,6 @@ impl Watch {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ErrorKind;
 
     const INTERVAL: Duration = Duration::from_secs(2);
 

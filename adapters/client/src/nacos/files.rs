@@ -35,7 +35,7 @@ impl Link {
         let Some(path) = path else { return Ok(T::default()) };
         let work = move || {
             work(&path).map_err(|error| {
-                Error::new(ErrorKind::Body, format!("cannot use {}", path.display()))
+                Error::new(ErrorKind::File, format!("cannot use {}", path.display()))
                     .caused_by(error)
             })
         };

@@ -20,7 +20,8 @@ use crate::{CallEvent, Result};
 /// A config's value and then its changes: a `Stream`, or for a blocking client an `Iterator`.
 ///
 /// `None` is an absent config. It rides out outages in silence. It gives an error if it has no first
-/// value or is denied access, and goes on trying; it ends only after a bad key or a shutdown.
+/// value, is denied access or cannot read a failover file, and goes on trying. It ends only after a
+/// bad key or a shutdown.
 #[must_use = "a watch does nothing until it is read"]
 pub struct Changes<M = Async> {
     hub: Arc<Hub>,
