@@ -3,6 +3,7 @@
 mod features;
 mod fetch;
 mod fetch_connection;
+mod nacos;
 mod programs;
 
 use std::io::Write;

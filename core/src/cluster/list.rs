@@ -34,6 +34,15 @@ impl ServerList {
         reader.finish()
     }
 
+    /// Gives this path to the servers that have none.
+    #[cfg(feature = "nacos")]
+    pub(crate) fn with_default_path(mut self, path: &Url) -> Self {
+        for (url, _) in self.0.iter_mut().filter(|(url, _)| url.target() == "/") {
+            *url = url.append(path);
+        }
+        self
+    }
+
     /// The base URLs, in order.
     pub fn urls(&self) -> impl Iterator<Item = &Url> {
         self.0.iter().map(|(url, _)| url)
@@ -86,6 +95,10 @@ impl Reader {
         let url = url.map_err(|error| bad_entry(entry, "it cannot be read").caused_by(error))?;
         if url.query().is_some() || entry.contains('#') {
             return Err(bad_entry(entry, "a base URL has no query or fragment"));
+        }
+        // The URL standard lets nearly anything be a host, such as a stray "servers=a".
+        if !url.host().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte)) {
+            return Err(bad_entry(entry, "its host is neither a name nor an address"));
         }
         if weight > 0 && !self.servers.iter().any(|(known, _)| is_same(known, &url)) {
             self.servers.push((url, weight));
@@ -201,6 +214,7 @@ mod tests {
             ("a: 8848", "\"a: 8848\""),
             ("a,8848", "\"8848\""),
             ("10.0.1:80", "\"10.0.1:80\""),
+            ("servers=a", "\"servers=a\""),
             ("a:", "\"a:\""),
             ("::1", "brackets"),
             ("ftp://a", "\"ftp://a\""),
