@@ -74,9 +74,12 @@ where
         }),
     );
     async {
-        let outcome = receiver.await.map_err(|_| {
-            Error::new(ErrorKind::QueueFull, "the worker pool is full or shut down")
-        })?;
+        let outcome = receiver.await.map_err(|_| dropped())?;
         Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
+}
+
+/// The error of a job that the executor had no room for.
+pub(super) fn dropped() -> Error {
+    Error::new(ErrorKind::QueueFull, "the worker pool is full or shut down")
 }

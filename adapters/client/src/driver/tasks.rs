@@ -50,8 +50,7 @@ pub(super) fn hook(
 /// Does a stage's blocking work and resumes the stage, also if the executor drops the job.
 pub(super) fn io(hub: Arc<Hub>, stage: AttemptId, work: Box<dyn IoJob>) -> Job {
     let mut reply = scopeguard::guard(None, move |done: Option<_>| {
-        let dropped = || Err(Error::new(ErrorKind::Shutdown, "the executor dropped a job"));
-        let reply = Reply::Done(done.unwrap_or_else(dropped));
+        let reply = Reply::Done(done.unwrap_or_else(|| Err(super::executor::dropped())));
         hub.with(|state, now| state.engine.resume(now, stage, reply));
     });
     Box::new(move || {
