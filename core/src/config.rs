@@ -46,6 +46,8 @@ pub struct Settings {
     pub network_interceptors: Vec<Arc<dyn Stage>>,
     /// Told of every event of every call.
     pub listeners: Vec<Arc<dyn Listener>>,
+    /// Whether the host notes, for a listener that makes spans, in which span each call is made.
+    pub traced: bool,
     /// The most bytes, after decoding, that a body is collected into memory.
     pub max_body_size: usize,
     /// How connections are made. Calls share a connection only if they share this `Arc`.
@@ -96,6 +98,7 @@ impl Default for Settings {
             interceptors: Vec::new(),
             network_interceptors: Vec::new(),
             listeners: Vec::new(),
+            traced: false,
             max_body_size: 256 << 20,
             #[cfg(feature = "wire")]
             wire: Arc::default(),

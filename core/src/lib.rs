@@ -36,6 +36,7 @@ pub mod exchange;
 pub mod fetch;
 pub mod listener;
 pub mod message;
+pub mod mock;
 pub mod pipeline;
 pub mod portable;
 mod time;

@@ -63,3 +63,12 @@ fn the_cache_serves_the_next_call_and_the_next_run() {
     }
     assert_eq!(server.requests().len(), 1);
 }
+
+#[test]
+fn stats_are_printed_each_second() {
+    let (server, down) = (crate::serve(false, |exchange| exchange.ok("")), ClosedPort::reserve());
+    let run = run("stats", &["2", &server.url("/"), &down.url("/")]);
+    for line in ["calls: ", "connections: ", "cache: ", &format!("server {}", server.url("/"))] {
+        assert_eq!(run.success().matches(line).count(), 2, "{}", run.success());
+    }
+}

@@ -12,7 +12,7 @@
 pub use okwire::*;
 #[cfg(feature = "cache")]
 pub use okwire_native::disk_cache;
-pub use okwire_native::workers;
+pub use okwire_native::{mock, workers};
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {

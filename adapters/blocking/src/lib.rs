@@ -20,7 +20,7 @@ use okwire::driver::{Blocks, BoxFuture, Hub, Mode};
 pub use okwire::*;
 #[cfg(feature = "cache")]
 pub use okwire_native::disk_cache;
-pub use okwire_native::workers;
+pub use okwire_native::{mock, workers};
 pub use response::Response;
 
 /// A client whose methods block.

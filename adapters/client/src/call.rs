@@ -89,6 +89,8 @@ impl<M: Mode> Call<M> {
         };
         match self.claim().map(|request| with_nesting(&self.client, request)) {
             Ok(request) => {
+                #[cfg(feature = "tracing")]
+                let request = crate::observe::trace::with_caller(request, self.client.config());
                 let mailbox = Mailbox {
                     callback: Some(Box::new(callback)),
                     loan: Loan::none(),
@@ -180,6 +182,8 @@ impl ResponseFuture {
         if request.options().nesting.is_none() {
             request = with_nesting(&self.client, request);
         }
+        #[cfg(feature = "tracing")]
+        let request = crate::observe::trace::with_caller(request, self.client.config());
         let call = self.client.hub().with(|state, now| {
             self.holds_batch = state.engine.transport_mut().open_batch(now);
             let call = start(

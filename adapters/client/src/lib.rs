@@ -34,8 +34,10 @@ mod event_stream;
 #[cfg(any(feature = "cookies", feature = "download"))]
 mod files;
 mod interceptor;
+pub mod observe;
 mod request;
 mod response;
+mod stats;
 #[cfg(feature = "wire")]
 mod upgrade;
 #[cfg(feature = "websocket")]
@@ -79,6 +81,7 @@ pub use okwire_core::{
 };
 pub use request::{IntoRequest, RequestBuilder};
 pub use response::Response;
+pub use stats::{ConnectionCounts, Stats};
 #[cfg(feature = "websocket")]
 pub use websocket::{Close, Message, WebSocket, WebSocketOptions, WebSocketSender};
 

@@ -16,6 +16,7 @@ mod buffers;
 mod disk;
 mod dns;
 mod executor;
+pub mod mock;
 mod platform;
 mod poller;
 mod runtime;

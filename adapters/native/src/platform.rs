@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, SystemTime};
 
 use okwire::driver::{BoxFuture, Executor, Hub, Platform};
-use okwire::{Error, ErrorKind, Result};
+use okwire::{ConnectionCounts, Error, ErrorKind, Result};
 use okwire_core::Time;
 use okwire_core::wire::Wire;
 use rustls::client::danger::ServerCertVerifier;
@@ -99,6 +99,12 @@ impl Platform for Native {
 
     fn block_on(&self, hub: &Arc<Hub>, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) {
         blocking::block_on(&self.poller, hub, poll);
+    }
+
+    fn connections(&self, hub: &Arc<Hub>) -> Option<ConnectionCounts> {
+        let (mut open, mut idle) = (0, 0);
+        hub.drive(|sockets: &mut Sockets, _| (open, idle) = sockets.wire.connection_counts());
+        Some(ConnectionCounts { open, idle })
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -15,6 +15,7 @@ pub(crate) mod outlet;
 pub(crate) mod scope;
 mod state;
 pub(crate) mod tasks;
+mod waits;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use okwire_core::portable::BoxFuture;
 use okwire_core::portable::{MaybeSend, MaybeSync};
 pub use scope::after_unlock;
 pub(crate) use state::{Mailbox, State, Topic};
+pub use waits::Waits;
 
 #[cfg(feature = "wire")]
 pub use crate::builder::resolve_with;
@@ -62,6 +64,11 @@ pub trait Platform: MaybeSend + MaybeSync + 'static {
     /// Blocks the thread until `poll` is ready, doing the hub's I/O meanwhile. A platform that
     /// cannot block returns at once.
     fn block_on(&self, _hub: &Arc<Hub>, _poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) {}
+
+    /// The hub's connections, if the platform can see them.
+    fn connections(&self, _hub: &Arc<Hub>) -> Option<crate::ConnectionCounts> {
+        None
+    }
 
     /// A variable of the process's environment.
     #[cfg(feature = "wire")]

@@ -1,0 +1,177 @@
+//! Records calls for an HTTP Archive (HAR 1.2), which browsers' developer tools open.
+//!
+//! A listener follows each attempt. A stage adds what only the caller's side of the pipeline sees:
+//! the decoded body, and an answer that needed no exchange.
+
+mod entry;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use okwire_core::pipeline::{Context, Stage, Step};
+use okwire_core::portable::lock;
+use serde_json::{Value, json};
+
+use super::Redaction;
+use super::attempts::Attempts;
+use super::tap::{DEFAULT_LIMIT, Excerpt, tap};
+use crate::driver::{Mode, after_unlock};
+use crate::{Builder, CallEvent, CallId, EventKind, Listener, Time};
+
+/// Records the latest calls of the clients that it is [given to](Builder::har). Clones share the
+/// record.
+#[derive(Clone)]
+pub struct Har {
+    calls: Arc<Mutex<VecDeque<Shared>>>,
+    max_calls: usize,
+    body_limit: usize,
+    redaction: Redaction,
+}
+
+type Shared = Arc<Mutex<Call>>;
+
+/// Each entry of a call, with its start since the Unix epoch.
+type Entries = Vec<(Duration, Value)>;
+
+enum Call {
+    Open(Box<Recorded>),
+    /// Written out, so that its requests, with their whole bodies and their secrets, are let go.
+    Closed(Entries),
+}
+
+struct Recorded {
+    /// When it began to run, by the client's clock and since the Unix epoch.
+    began: (Time, Duration),
+    attempts: Attempts<()>,
+    /// What the caller was given, and when.
+    answer: Option<(Time, okwire_core::Response)>,
+    body: Option<Excerpt>,
+    has_ended: bool,
+}
+
+/// A recorder as one client uses it. Only within one client do ids tell calls apart.
+#[derive(Clone)]
+struct Attached {
+    har: Har,
+    running: Arc<Mutex<HashMap<CallId, Shared>>>,
+}
+
+impl Har {
+    /// An empty record.
+    pub fn new() -> Self {
+        let (calls, redaction) = Default::default();
+        Self { calls, max_calls: 1000, body_limit: DEFAULT_LIMIT, redaction }
+    }
+
+    /// How many calls are kept; one more pushes out the oldest. 1,000 by default.
+    pub fn max_calls(self, max_calls: usize) -> Self {
+        Self { max_calls, ..self }
+    }
+
+    /// How many bytes of each body are kept. 64 KiB by default.
+    pub fn body_limit(self, body_limit: usize) -> Self {
+        Self { body_limit, ..self }
+    }
+
+    /// Changes what is hidden.
+    pub fn redaction(self, redaction: Redaction) -> Self {
+        Self { redaction, ..self }
+    }
+
+    /// The archive, with an entry for each attempt that has ended.
+    pub fn to_json(&self) -> String {
+        let calls = lock(&self.calls).clone();
+        let entries_of = |call: &Shared| match &*lock(call) {
+            Call::Open(call) => self.entries(call),
+            Call::Closed(entries) => entries.clone(),
+        };
+        let mut entries: Entries = calls.iter().flat_map(entries_of).collect();
+        entries.sort_by_key(|(began, _)| *began);
+        let entries: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
+        let creator = json!({ "name": "okwire", "version": env!("CARGO_PKG_VERSION") });
+        format!(
+            "{:#}",
+            json!({ "log": { "version": "1.2", "creator": creator, "entries": entries } })
+        )
+    }
+
+    /// Forgets the calls so far.
+    pub fn clear(&self) {
+        lock(&self.calls).clear();
+    }
+
+    /// Changes the record of a call, and closes it if nothing more can come.
+    fn update(&self, call: &Shared, change: impl FnOnce(&mut Recorded)) {
+        let mut call = lock(call);
+        let Call::Open(open) = &mut *call else { return };
+        change(open);
+        if open.has_ended && (open.answer.is_none() || open.body.is_some()) {
+            *call = Call::Closed(self.entries(open));
+        }
+    }
+}
+
+impl Default for Har {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<M: Mode> Builder<M> {
+    /// Records every call in `har`: each redirect and retry too, with its timings.
+    pub fn har(self, har: &Har) -> Self {
+        let attached = Attached { har: har.clone(), running: Arc::default() };
+        self.stage(attached.clone()).event_listener(attached)
+    }
+}
+
+impl Stage for Attached {
+    fn on_request(&self, cx: &mut Context<'_>) -> Step {
+        let (attempts, answer, body, has_ended) = Default::default();
+        let began = (cx.now(), cx.wall_time());
+        let call = Arc::new(Mutex::new(Call::Open(Box::new(Recorded {
+            began,
+            attempts,
+            answer,
+            body,
+            has_ended,
+        }))));
+        // An interceptor outside this stage may proceed more than once.
+        if Arc::ptr_eq(&call, lock(&self.running).entry(cx.id().call()).or_insert(call.clone())) {
+            let mut calls = lock(&self.har.calls);
+            calls.push_back(call);
+            if calls.len() > self.har.max_calls {
+                calls.pop_front();
+            }
+        }
+        Step::Proceed(cx.request().clone())
+    }
+
+    fn on_response(&self, cx: &mut Context<'_>, mut response: okwire_core::Response) -> Step {
+        let call = lock(&self.running).get(&cx.id().call()).cloned();
+        if let Some(call) = call {
+            let (har, head) = (self.har.clone(), response.snapshot().with_body(""));
+            har.update(&call, |call| call.answer = Some((cx.now(), head)));
+            tap(&mut response, har.body_limit, move |body| {
+                after_unlock(move || har.update(&call, |call| call.body = Some(body)));
+            });
+        }
+        Step::Respond(response)
+    }
+}
+
+impl Listener for Attached {
+    fn on_event(&self, event: &CallEvent) {
+        let is_last = matches!(event.kind, EventKind::CallEnd | EventKind::CallFailed(_));
+        let mut running = lock(&self.running);
+        let call =
+            if is_last { running.remove(&event.call) } else { running.get(&event.call).cloned() };
+        drop(running);
+        let Some(call) = call else { return };
+        self.har.update(&call, |call| {
+            call.attempts.hear(event);
+            call.has_ended = is_last;
+        });
+    }
+}

@@ -1,0 +1,23 @@
+//! Seeing inside the client, and the mock that users test with.
+
+mod curl;
+mod har;
+mod logging;
+mod mock;
+mod redaction;
+mod spans;
+mod stats;
+
+use std::time::Duration;
+
+use okwire_testkit::{Exchange, Protocol, Server, Transport};
+
+const URL: &str = "https://api.test/";
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+fn serve(handler: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Server {
+    Server::start(Transport { protocol: Protocol::Http1, tls: false }, handler)
+}
