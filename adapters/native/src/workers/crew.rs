@@ -16,6 +16,9 @@ use super::Task;
 use super::builder::Setup;
 use super::task::contain;
 
+/// How often a thread stands back from the lock before it sleeps on it.
+const BACK_OFFS: u32 = 5;
+
 pub(super) type Rules = Scheduler<Task, Thread>;
 
 pub(super) struct Crew {
@@ -42,7 +45,16 @@ impl Crew {
     }
 
     /// The scheduler, to look at.
+    ///
+    /// A thread that finds it taken stands back. Watching the lock would have threads take turns
+    /// task by task, and moving the queue between cores costs more than a short task does.
     pub(super) fn rules(&self) -> MutexGuard<'_, Rules> {
+        for round in 0..BACK_OFFS {
+            if let Ok(rules) = self.rules.try_lock() {
+                return rules;
+            }
+            (0..32 << round).for_each(|_| std::hint::spin_loop());
+        }
         lock(&self.rules)
     }
 
