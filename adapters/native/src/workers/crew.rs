@@ -17,12 +17,12 @@ use super::builder::Setup;
 use super::task::contain;
 
 /// How often a thread stands back from the lock before it sleeps on it.
-const BACK_OFFS: u32 = 5;
+const BACK_OFFS: u32 = 4;
 
 pub(super) type Rules = Scheduler<Task, Thread>;
 
 pub(super) struct Crew {
-    rules: Mutex<Rules>,
+    rules: Apart<Mutex<Rules>>,
     pub(super) setup: Setup,
     origin: Instant,
     started: AtomicU64,
@@ -30,13 +30,17 @@ pub(super) struct Crew {
     termination_wakers: Mutex<Vec<Waker>>,
 }
 
+/// Keeps what is written all the time off the cache lines of what is only read.
+#[repr(align(128))]
+struct Apart<T>(T);
+
 /// No thread could be started, so the scheduler took back this task, or else a reservation.
 pub(super) type Unserved = Option<Task>;
 
 impl Crew {
     pub(super) fn new(rules: Rules, setup: Setup) -> Arc<Self> {
         let (started, terminated, termination_wakers) = Default::default();
-        let (rules, origin) = (Mutex::new(rules), Instant::now());
+        let (rules, origin) = (Apart(Mutex::new(rules)), Instant::now());
         Arc::new(Self { rules, setup, origin, started, terminated, termination_wakers })
     }
 
@@ -50,12 +54,12 @@ impl Crew {
     /// task by task, and moving the queue between cores costs more than a short task does.
     pub(super) fn rules(&self) -> MutexGuard<'_, Rules> {
         for round in 0..BACK_OFFS {
-            if let Ok(rules) = self.rules.try_lock() {
+            if let Ok(rules) = self.rules.0.try_lock() {
                 return rules;
             }
-            (0..32 << round).for_each(|_| std::hint::spin_loop());
+            (0..64 << round).for_each(|_| std::hint::spin_loop());
         }
-        lock(&self.rules)
+        lock(&self.rules.0)
     }
 
     /// Gives the scheduler an input that cannot be the first work of a pool without threads.
