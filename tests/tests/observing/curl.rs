@@ -6,9 +6,9 @@ use std::process::{Command, Stdio};
 
 use okwire::header::HeaderValue;
 use okwire::observe::{Curl, Redaction};
-use okwire::{Body, Method};
+use okwire::{Body, CallEvent, EventKind, Method};
 use okwire_blocking::RequestBuilder;
-use okwire_testkit::{Received, Server, find_program};
+use okwire_testkit::{Log, Received, Server, find_program};
 
 use crate::serve;
 
@@ -41,8 +41,15 @@ fn last(server: &Server) -> impl PartialEq + std::fmt::Debug + use<> {
 }
 
 fn assert_same(server: &Server, request: RequestBuilder) {
-    let response = request.send().unwrap();
-    let command = Curl::new(response.request()).redaction(Redaction::none()).to_string();
+    let sent = Log::default();
+    let log = sent.clone();
+    let note = move |event: &CallEvent| {
+        if let EventKind::RequestHeadersStart = event.kind {
+            log.push(event.request.clone());
+        }
+    };
+    request.event_listener(note).send().unwrap();
+    let command = Curl::new(&sent.take(1)[0]).redaction(Redaction::none()).to_string();
     let (expected, count) = (last(server), server.requests().len());
     for (runs, shell) in ["sh", "bash"].into_iter().enumerate() {
         run(shell, &command, server, b"");

@@ -16,7 +16,7 @@ pub(crate) struct Idleness {
     /// The last call has ended, and `on_idle` has not been told.
     pub(super) is_news: bool,
     /// Each with whether it is itself a callback, which cannot wait for callbacks to return.
-    waiters: Vec<(oneshot::Sender<()>, bool)>,
+    pub(super) waiters: Vec<(oneshot::Sender<()>, bool)>,
 }
 
 pub(crate) trait IdleCallback: Fn() + MaybeSend + MaybeSync {}

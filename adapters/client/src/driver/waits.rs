@@ -14,13 +14,13 @@ pub struct Waits {
 impl Hub {
     /// What it knows of its callers at this instant.
     pub fn waits(&self) -> Waits {
-        let has_mail = |it: &Mailbox| it.outcome.is_some() || !it.assignments.is_empty();
+        let has_mail = |it: &Mailbox| it.outcome.is_some() || it.loan.has_new();
         self.peek(|state| Waits {
             has_waiters: !state.wakers.is_empty()
-                || !state.idle_waiters.is_empty()
+                || !state.idleness.waiters.is_empty()
                 || state.mailboxes.values().any(|mailbox| mailbox.callback.is_some()),
             has_news: state.mailboxes.values().any(has_mail)
-                || state.hooks.values().any(|hook| hook.proceeded.is_some()),
+                || state.hooks.running.values().any(|hook| hook.proceeded.is_some()),
         })
     }
 }

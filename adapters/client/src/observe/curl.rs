@@ -23,8 +23,8 @@ const MAX_ARGUMENT: usize = 32 << 10;
 /// ```
 ///
 /// The command reads a streamed body from its standard input, and takes the server of a request
-/// that is only a path from `$SERVER`. [`Response::request`](crate::Response::request) is the
-/// request as it was last sent, with its server and the client's own headers.
+/// that is only a path from `$SERVER`. The request that a network interceptor sees has its server,
+/// its cookies and the client's own headers.
 #[derive(Clone, Debug)]
 pub struct Curl {
     request: Request,
