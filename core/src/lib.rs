@@ -36,6 +36,7 @@ pub mod exchange;
 pub mod fetch;
 pub mod listener;
 pub mod message;
+pub mod mock;
 #[cfg(feature = "nacos")]
 pub mod nacos;
 pub mod pipeline;

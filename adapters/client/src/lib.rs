@@ -36,8 +36,10 @@ mod files;
 mod interceptor;
 #[cfg(feature = "nacos")]
 pub mod nacos;
+pub mod observe;
 mod request;
 mod response;
+mod stats;
 #[cfg(feature = "wire")]
 mod upgrade;
 #[cfg(feature = "websocket")]
@@ -81,6 +83,7 @@ pub use okwire_core::{
 };
 pub use request::{IntoRequest, RequestBuilder};
 pub use response::Response;
+pub use stats::{ConnectionCounts, Stats};
 #[cfg(feature = "websocket")]
 pub use websocket::{Close, Message, WebSocket, WebSocketOptions, WebSocketSender};
 
