@@ -1,0 +1,4 @@
+//! The Rust in the README and the manual, as doctests.
+
+#[cfg(doctest)]
+include!(concat!(env!("OUT_DIR"), "/pages.rs"));
