@@ -13,22 +13,45 @@
 //!
 //! Each native adapter has a `disk_cache` too.
 
+use std::io;
+
 pub use okwire_core::pipeline::cache::*;
 
-use crate::driver::Mode;
-use crate::{Builder, Client, RequestBuilder, Response, Url};
+use crate::driver::{Lane, Mode, unblock};
+use crate::{Builder, Client, Error, ErrorKind, MaybeSend, RequestBuilder, Response, Url};
 
 impl<M: Mode> Builder<M> {
     /// Keeps responses in this cache and answers from it. `None` gives a derived client no cache.
+    /// In wasm it is put [behind the browser](Cache::behind_browser).
     pub fn cache(self, cache: impl Into<Option<Cache>>) -> Self {
-        self.set(|settings| settings.cache = cache.into())
+        let adapt =
+            if cfg!(target_family = "wasm") { Cache::behind_browser } else { |cache| cache };
+        self.set(|settings| settings.cache = cache.into().map(adapt))
     }
 }
 
 impl<M: Mode> Client<M> {
-    /// Its cache, for counters, listing and removal.
+    /// Its cache.
     pub fn cache(&self) -> Option<&Cache> {
         self.config().cache.as_ref()
+    }
+
+    /// Lists, measures or removes on the executor, so that a disk holds up no event loop:
+    /// `client.with_cache(Cache::urls).await?`.
+    pub fn with_cache<T: MaybeSend + 'static>(
+        &self,
+        work: impl FnOnce(&Cache) -> io::Result<T> + MaybeSend + 'static,
+    ) -> M::Done<'_, T> {
+        let (hub, cache) = (self.hub(), self.cache().cloned());
+        M::finish(hub, async move {
+            let cache =
+                cache.ok_or_else(|| Error::new(ErrorKind::Usage, "the client has no cache"))?;
+            let done =
+                unblock(&**hub.platform().executor(), Lane::Io, move || work(&cache)).await?;
+            done.map_err(|error| {
+                Error::new(ErrorKind::Body, "the cache's store failed").caused_by(error)
+            })
+        })
     }
 }
 

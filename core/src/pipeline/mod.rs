@@ -60,7 +60,11 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     stages.push(Arc::new(bridge::Bridge));
     #[cfg(feature = "cache")]
     if let Some(cache) = &settings.cache {
-        stages.push(Arc::new(cache::Caching::new(cache.clone())));
+        let identity = cfg_select! {
+            feature = "wire" => settings.wire.identity_key(),
+            _ => Vec::new(),
+        };
+        stages.push(Arc::new(cache::Caching::new(cache.clone(), identity)));
     }
     stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.discovery.clone()));
     stages.push(Arc::new(retry::Retry));

@@ -6,7 +6,7 @@ use okwire::cache::CacheStatus::{Hit, Miss, Revalidated};
 use okwire::cache::{Cache, CacheMode};
 use okwire::{Body, Chain};
 use okwire_smol::disk_cache;
-use okwire_testkit::Nginx;
+use okwire_testkit::{Authority, Nginx};
 use tempfile::tempdir;
 
 use crate::{get, pattern, server};
@@ -60,6 +60,25 @@ fn a_body_that_a_network_interceptor_has_wrapped_is_stored() {
             okwire_blocking::builder().network_interceptor(wrap).cache(cache).build().unwrap();
         let server = server();
         assert_eq!([0; 2].map(|_| get(&client, &server.url("/900000"))), [Miss, Hit]);
+    });
+}
+
+#[test]
+fn derived_clients_share_entries_unless_their_certificates_differ() {
+    on_each_store(|cache| {
+        let (server, client) = (server(), okwire_blocking::builder().cache(cache).build().unwrap());
+        let [ann, bob] = ["ann", "bob"].map(|name| {
+            let identity = Authority::trusted().issue(&[name]);
+            let builder = client.new_builder();
+            builder
+                .client_certificate_pem(identity.certificate_pem(), identity.key_pem())
+                .build()
+                .unwrap()
+        });
+        let (url, twin) = (server.url("/9"), ann.new_builder().build().unwrap());
+        let statuses = [&ann, &bob, &client, &twin].map(|client| get(client, &url));
+        assert_eq!(statuses, [Miss, Miss, Miss, Hit]);
+        assert_eq!(client.with_cache(Cache::urls).unwrap(), [url]);
     });
 }
 

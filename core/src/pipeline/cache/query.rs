@@ -35,7 +35,13 @@ pub(super) struct Query {
 }
 
 impl Query {
-    pub(super) fn of(request: &Request, settings: &Settings, cache: &Cache) -> Option<Self> {
+    /// `identity` is what tells the client from others, apart from its headers.
+    pub(super) fn of(
+        request: &Request,
+        settings: &Settings,
+        cache: &Cache,
+        identity: &[u8],
+    ) -> Option<Self> {
         let (headers, behind_browser) = (request.headers(), cache.behind_browser);
         let url = match stand_in(request) {
             Some(url) => url,
@@ -66,7 +72,7 @@ impl Query {
                 Cow::Borrowed(_) if url == request.url() => None,
                 key => Some(key.into()),
             },
-            credentials: credentials(request, behind_browser),
+            credentials: credentials(request, behind_browser, identity),
             directives,
             forced: matches!(mode, CacheMode::ForceCache | CacheMode::OnlyIfCached),
             reads: !(refetches || is_conditional),
@@ -85,6 +91,14 @@ impl Query {
     pub(super) fn shares(&self) -> bool {
         let options = self.request.options();
         self.reads && !self.is_ranged && !options.is_held() && options.nesting.is_none()
+    }
+
+    /// Whether it left with the credentials that it has here. Any that are added below the cache
+    /// could not be told apart by a later lookup.
+    pub(super) fn spoke_for_itself(&self, sent: &Request) -> bool {
+        let [here, there] =
+            [&self.request, sent].map(|request| credentials(request, self.behind_browser, &[]));
+        here == there
     }
 
     /// Stands for its values of these headers, in a form that hides what makes no difference (§4.1).
@@ -118,18 +132,19 @@ pub(super) fn stand_in(request: &Request) -> Option<&Url> {
 /// What responses for `url` are stored under. A `Host` of the caller's own names another site.
 pub(super) fn key_of<'a>(url: &'a Url, request: &Request, settings: &Settings) -> Cow<'a, str> {
     let origin = settings.origin_of(url);
-    match request.headers().get(HOST) {
-        Some(host) => {
-            [origin, url.target(), "#", &String::from_utf8_lossy(host.as_bytes())].concat().into()
-        }
+    let host = request.headers().get(HOST).map(|host| String::from_utf8_lossy(host.as_bytes()));
+    #[cfg(feature = "wire")]
+    let host = host.or_else(|| Some(settings.cluster_for(url)?.host.as_ref()?.authority().into()));
+    match host {
+        Some(host) => [origin, url.target(), "#", &host].concat().into(),
         None if url.is_path() => [origin, url.target()].concat().into(),
         None => url.as_str().into(),
     }
 }
 
 /// Stands for whoever a request speaks for. A browser may hide `Vary`, so there every header counts.
-pub(super) fn credentials(request: &Request, behind_browser: bool) -> Digest {
-    let mut digest = None;
+fn credentials(request: &Request, behind_browser: bool, identity: &[u8]) -> Digest {
+    let mut digest = (!identity.is_empty()).then(|| Sha256::new_with_prefix(identity));
     for (name, value) in request.headers() {
         if behind_browser || (headers::is_secret(name, value) && name != PROXY_AUTHORIZATION) {
             let digest = digest.get_or_insert_with(Sha256::new);

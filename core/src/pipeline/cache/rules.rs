@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use http::header::{
-    AGE, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, DATE, ETAG,
-    EXPIRES, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
+    AGE, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, EXPIRES, IF_MODIFIED_SINCE, IF_NONE_MATCH,
+    LAST_MODIFIED,
 };
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
@@ -60,6 +60,7 @@ pub(super) fn covers(
         Err(error) => matches!(
             error.kind(),
             ErrorKind::Dns
+                | ErrorKind::NoServers
                 | ErrorKind::Connect
                 | ErrorKind::ConnectionLost
                 | ErrorKind::Peer(_)
@@ -107,8 +108,7 @@ pub(super) fn storable(query: &Query, response: &Response, span: Span) -> Option
         || is_endless
         || would_loop
         || response.extensions().get::<Unstorable>().is_some()
-        // Credentials that were added below the cache could not be told apart by a later lookup.
-        || query::credentials(response.request()?, query.behind_browser) != query.credentials
+        || !query.spoke_for_itself(response.request()?)
     {
         return None;
     }
@@ -185,7 +185,9 @@ pub(super) fn confirms(head: &Head, fresh: &HeaderMap) -> bool {
 pub(super) fn refresh(head: &Head, response: &mut Response) {
     let fresh = response.headers_mut();
     // These describe the stored bytes, which a 304 does not change.
-    for name in [CONTENT_LENGTH, CONTENT_ENCODING, CONTENT_RANGE] {
+    for name in
+        ["content-length", "content-encoding", "content-range", "content-md5", "content-digest"]
+    {
         fresh.remove(name);
     }
     for name in head.headers.keys().filter(|name| !matches!(**name, AGE | DATE)) {

@@ -16,6 +16,8 @@ use crate::util::{Map, seeded_map};
 
 /// The most responses under one key, over all variants and users. The oldest makes way.
 const MAX_VARIANTS: usize = 32;
+/// The most failed removals that are remembered.
+const MAX_CONDEMNED: usize = 100_000;
 /// How much of a body goes to the store at once.
 const BATCH: usize = 256 << 10;
 
@@ -26,6 +28,8 @@ pub(super) struct Shelf {
     stripes: [Stripe; 32],
     /// The keys that have tickets out, by their hash.
     watched: Mutex<Map<u64, Watch>>,
+    /// The hashes of keys whose entries a write has outdated, until the store has removed them.
+    condemned: Mutex<Map<u64, ()>>,
 }
 
 /// Serves all the keys of one hash.
@@ -63,7 +67,8 @@ pub(super) struct Filing {
 impl Shelf {
     pub(super) fn new(store: Box<dyn Store>) -> Self {
         let (stats, hasher, stripes) = Default::default();
-        Self { store, stats, hasher, stripes, watched: Mutex::new(seeded_map(0)) }
+        let (watched, condemned) = (Mutex::new(seeded_map(0)), Mutex::new(seeded_map(0)));
+        Self { store, stats, hasher, stripes, watched, condemned }
     }
 
     pub(super) fn count(&self, change: impl FnOnce(&mut CacheStats)) {
@@ -80,7 +85,7 @@ impl Shelf {
 
     /// The newest entry that fits a request.
     pub(super) fn find(&self, query: &Query) -> Option<Entry> {
-        let entries = self.attempt(|| self.store.get(query.key()))??;
+        let entries = self.get(query.key())?;
         entries.iter().find(|entry| entry.head.fits(query)).cloned()
     }
 
@@ -103,10 +108,19 @@ impl Shelf {
         }
     }
 
+    /// Hides a key's entries, in case their removal is never run or fails. It does not block.
+    pub(super) fn condemn(&self, key: &str) {
+        self.note_write(key);
+        let mut condemned = lock(&self.condemned);
+        if condemned.len() < MAX_CONDEMNED {
+            condemned.insert(self.hash(key), ());
+        }
+    }
+
     pub(super) fn remove(&self, key: &str) -> io::Result<()> {
         self.note_write(key);
         let _gate = lock(&self.stripe(key).gate);
-        self.store.set(key, Vec::new())
+        self.set(key, Vec::new())
     }
 
     /// Removes the entries that fit a request.
@@ -114,7 +128,7 @@ impl Shelf {
         let _gate = lock(&self.stripe(query.key()).gate);
         let mut entries = self.entries(query.key());
         entries.retain(|entry| !entry.head.fits(query));
-        self.attempt(|| self.store.set(query.key(), entries));
+        self.attempt(|| self.set(query.key(), entries));
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {
@@ -148,13 +162,26 @@ impl Shelf {
         while entries.iter().map(|entry| entry.body.size()).sum::<u64>() > self.max_body() {
             entries.pop();
         }
-        self.attempt(|| self.store.set(query.key(), entries))?;
+        self.attempt(|| self.set(query.key(), entries))?;
         stripe.fills.fetch_add(1, Ordering::SeqCst);
         Some(())
     }
 
     fn entries(&self, key: &str) -> Vec<Entry> {
-        self.attempt(|| self.store.get(key)).flatten().map_or_else(Vec::new, |all| all.to_vec())
+        self.get(key).map_or_else(Vec::new, |all| all.to_vec())
+    }
+
+    fn get(&self, key: &str) -> Option<Arc<[Entry]>> {
+        if lock(&self.condemned).contains_key(&self.hash(key)) {
+            return None;
+        }
+        self.attempt(|| self.store.get(key))?
+    }
+
+    fn set(&self, key: &str, entries: Vec<Entry>) -> io::Result<()> {
+        self.store.set(key, entries)?;
+        lock(&self.condemned).remove(&self.hash(key));
+        Ok(())
     }
 
     fn stripe(&self, key: &str) -> &Stripe {

@@ -15,6 +15,8 @@ use crate::{Error, Response};
 
 pub(in crate::pipeline) struct Caching {
     cache: Cache,
+    /// The client certificate and the like: credentials that no header shows.
+    identity: Vec<u8>,
     flights: Mutex<Flights>,
 }
 
@@ -55,8 +57,8 @@ pub(super) enum Cause {
 }
 
 impl Caching {
-    pub(in crate::pipeline) fn new(cache: Cache) -> Self {
-        Self { cache, flights: Mutex::new(Flights::new()) }
+    pub(in crate::pipeline) fn new(cache: Cache, identity: Vec<u8>) -> Self {
+        Self { cache, identity, flights: Mutex::new(Flights::new()) }
     }
 
     pub(super) fn shelf(&self) -> &Arc<Shelf> {
@@ -91,7 +93,7 @@ impl Caching {
 
 impl Stage for Caching {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        match Query::of(cx.request(), cx.config(), &self.cache) {
+        match Query::of(cx.request(), cx.config(), &self.cache, &self.identity) {
             Some(query) => Read::begin(query, self, cx),
             None => write::begin(self, cx),
         }

@@ -45,7 +45,7 @@ pub(super) fn cancel(stage: &Caching, cx: &mut Context<'_>) {
 }
 
 fn invalidate(stage: &Caching, cx: &mut Context<'_>, keys: Vec<String>) {
-    keys.iter().for_each(|key| stage.shelf().note_write(key));
+    keys.iter().for_each(|key| stage.shelf().condemn(key));
     stage.ask(cx, move |shelf| {
         for key in keys {
             shelf.attempt(|| shelf.remove(&key));

@@ -63,8 +63,8 @@ impl Store for Slow {
     }
 
     fn set(&self, key: &str, mut entries: Vec<Entry>) -> io::Result<()> {
+        self.1.strike()?;
         for entry in &mut entries {
-            self.1.strike()?;
             entry.head = Arc::new(Head::from_bytes(entry.head.as_bytes().clone()).unwrap());
         }
         self.0.set(key, entries)

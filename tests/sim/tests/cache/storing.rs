@@ -246,3 +246,15 @@ fn unread_bodies_free_their_permits_as_soon_as_without_a_cache() {
         assert!(calls.iter().all(|&call| net.record(call).response.is_some()));
     });
 }
+
+#[test]
+fn lists_that_give_the_same_servers_different_names_share_nothing() {
+    with_replies([fresh("x")], |net| {
+        let statuses = ["one.test", "two.test", "one.test"].map(|name| {
+            let servers = Cluster::new([URL]).unwrap().host(name).unwrap();
+            net.configure(|settings| settings.cluster = Some(servers));
+            net.ask_for("/")
+        });
+        assert_eq!(statuses, [Miss, Miss, Hit]);
+    });
+}
