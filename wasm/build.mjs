@@ -1,4 +1,4 @@
-// Builds the package into dist/: the Rust twice (see src/builds/), then the TypeScript and its types.
+// Builds the package into dist/: the Rust three times (see src/builds/), then the TypeScript and its types.
 
 import { execFileSync } from 'node:child_process'
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
@@ -39,9 +39,12 @@ async function generate(name, features) {
   writeFileSync(join(directory, 'packed.d.ts'), 'declare const packed: string\nexport default packed\n')
 }
 
+// wasm-bindgen names a module once for each function that the wasm calls directly.
+const logOverride = { 'duplicate-object-key': 'silent' }
+
 function bundle(entryPoints, filter, redirect) {
   const plugin = { name: 'builds', setup: ({ onResolve }) => onResolve({ filter }, redirect) }
-  return build({ entryPoints, outdir: 'dist', bundle: true, format: 'esm', target: 'es2022', minify: true, plugins: [plugin] })
+  return build({ entryPoints, outdir: 'dist', bundle: true, format: 'esm', target: 'es2022', minify: true, plugins: [plugin], logOverride })
 }
 
 // The compressor's own handler would print all of its source.
@@ -53,11 +56,12 @@ process.prependListener('uncaughtException', error => {
 if (!process.argv.includes('--scripts-only')) {
   await generate('base', '')
   await generate('full', 'full')
+  await generate('caching', 'cache')
 }
 
 rmSync('dist', { recursive: true, force: true })
-const onDemand = { index: 'src/index.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts' }
-await bundle(onDemand, /^\.\/(base|full)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
+const onDemand = { index: 'src/index.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
+await bundle(onDemand, /^\.\/(base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
 await bundle({ static: 'src/index.ts' }, /on-demand/, () => ({ path: resolve('src/builds/at-once.ts') }))
 run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmit', 'false', '--emitDeclarationOnly', '--declaration', '--outDir', 'generated/types'])
 for (const name of ['index', 'types', 'errors', 'client', 'response']) copyFileSync(`generated/types/${name}.d.ts`, `dist/${name}.d.ts`)

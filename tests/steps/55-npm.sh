@@ -7,6 +7,7 @@ need chromium chromium
 clippy=(tests/wasm-toolchain cargo clippy --locked --target wasm32-unknown-unknown -p okwire-wasm)
 "${clippy[@]}" -- -D warnings
 "${clippy[@]}" --features full -- -D warnings
+"${clippy[@]}" --features cache -- -D warnings
 
 cd wasm
 npm ci --no-audit --no-fund

@@ -9,7 +9,7 @@ import { fromInit, fromRequest, mergeHeaders, resolve, toInit, withSearch } from
 import type { Message } from './message.ts'
 import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, check } from './options.ts'
 import { Profile, baseOf, both } from './profile.ts'
-import type { Client, ClientOptions, Input, RequestOptions, ResponsePromise, ServerHealth, Shortcut } from './types.ts'
+import type { Client, ClientOptions, CommonOptions, Input, RequestOptions, ResponsePromise, ServerHealth, Shortcut } from './types.ts'
 
 const DROP_IN: RequestOptions = { idleTimeout: Infinity }
 const SHORTCUT: RequestOptions = { throwHttpErrors: true, maxBodySize: 256 * 2 ** 20 }
@@ -70,6 +70,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
         })
         return all
       }),
+    cache: () => new Promise((done, failed) => family.use(hub => done(profile.options.cache ? hub.engine.cache(profile.config(hub)) : undefined), failed)),
     setServers: servers =>
       withServers(hub => {
         check({ servers: servers ?? null }, DERIVED)
@@ -82,7 +83,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
 function send(profile: Profile, nest: Nest | undefined, input: Input, given: RequestOptions | undefined, method?: string): Promise<Response> {
   try {
     const { own, init } = check(given, CALL, '', method ? CALL_INIT : true)
-    const options: RequestOptions = { ...(method ? SHORTCUT : DROP_IN), ...profile.options, ...own }
+    const options: RequestOptions = { ...(method ? SHORTCUT : DROP_IN), ...(profile.options as CommonOptions), ...own }
     const request = input instanceof Request ? input : undefined
     if (method) init.method = method
     else options.throwHttpErrors = false

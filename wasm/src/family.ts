@@ -1,5 +1,6 @@
 // The dispatcher that a client shares with those derived from it, and the wait for its wasm.
 
+import type { Level } from './builds/on-demand.ts'
 import { Hub } from './hub.ts'
 import { load } from './load.ts'
 import type { Counts, Limits } from './types.ts'
@@ -13,16 +14,16 @@ export class Family {
   /** Whether the global `fetch` is being called. */
   sending = false
   readonly #limits: Limits = {}
-  #full = false
+  #level: Level = 0
   #loading = false
   #hub: Hub | undefined
-  /** The hub of the small build, which finishes its calls after the full build has taken over. */
-  #former: Hub | undefined
+  /** That hub and those of smaller builds, which finish their calls after a larger one has taken over. */
+  readonly #hubs: Hub[] = []
   #waiting: [Job, Failed][] = []
 
   /** Starts loading the wasm, if that is needed. */
-  prepare(full: boolean): void {
-    if (full && !this.#full) [this.#full, this.#former, this.#hub] = [true, this.#hub, undefined]
+  prepare(level: Level): void {
+    if (level > this.#level) [this.#level, this.#hub] = [level, undefined]
     if (this.#hub || this.#loading) return
     this.#loading = true
     void this.#load()
@@ -33,7 +34,7 @@ export class Family {
     const hub = this.#hub
     if (!hub) {
       this.#waiting.push([job, failed])
-      return this.prepare(false)
+      return this.prepare(0)
     }
     try {
       job(hub)
@@ -48,18 +49,18 @@ export class Family {
   }
 
   counts(): Counts {
-    const count = (queued: boolean): number => (this.#hub?.engine.count(queued) ?? 0) + (this.#former?.engine.count(queued) ?? 0)
+    const count = (queued: boolean): number => this.#hubs.reduce((sum, hub) => sum + hub.engine.count(queued), 0)
     return { running: count(false), queued: count(true) + this.#waiting.length }
   }
 
   async #load(): Promise<void> {
     // Clients are mostly derived right after they are made, and then only one build is loaded.
     await undefined
-    const full = this.#full
+    const level = this.#level
     try {
-      const { Engine } = await load(full)
-      if (full !== this.#full) return this.#load()
-      this.#hub = new Hub(new Engine(Math.random() * 2 ** 32))
+      const { Engine } = await load(level)
+      if (level !== this.#level) return this.#load()
+      this.#hubs.push((this.#hub = new Hub(new Engine(Math.random() * 2 ** 32))))
       this.setLimits({})
       for (const [job, failed] of this.#waiting.splice(0)) this.use(job, failed)
     } catch (error) {

@@ -1,7 +1,7 @@
 // Runs the user's interceptors and authenticator for the engine. What they throw fails only the
 // calls that they serve.
 
-import type { Turn } from '../generated/full/okwire_wasm.js'
+import type { Turn } from '../generated/caching/okwire_wasm.js'
 import type { Call, Parcel } from './call.ts'
 import { clientOf } from './client.ts'
 import type { Hub, Work } from './hub.ts'

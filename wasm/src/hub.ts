@@ -2,7 +2,7 @@
 // The engine calls the methods from `send` on. They only queue chores, so the user's code never runs
 // inside it. It leaves a URL empty if that is the message's own.
 
-import type { Engine, Turn } from '../generated/full/okwire_wasm.js'
+import type { Engine, Turn } from '../generated/caching/okwire_wasm.js'
 import type { Call, Parcel } from './call.ts'
 import { wakeAt } from './clock.ts'
 import { fromCore, redacted } from './errors.ts'

@@ -1,5 +1,5 @@
 export { createClient } from './client.ts'
 export { HTTPError, NetworkError, QueueFullError, TimeoutError, TooLargeError, isCallError } from './errors.ts'
 export type { CallError } from './errors.ts'
-export { timings } from './response.ts'
+export { cacheStatus, timings } from './response.ts'
 export type * from './types.ts'

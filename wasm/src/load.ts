@@ -1,17 +1,16 @@
 // Loads the wasm. It travels packed inside a script, so that no bundler has an asset to find.
 
 import { getBuild } from './builds/on-demand.ts'
-import type { Build } from './builds/on-demand.ts'
+import type { Build, Level } from './builds/on-demand.ts'
 
 type Bindings = Build['bindings']
 
 const started = new WeakMap<Build, Promise<unknown>>()
 
-/** The build that most clients need, or the `full` one. */
-export async function load(full: boolean): Promise<Bindings> {
+export async function load(level: Level): Promise<Bindings> {
   let hint = ''
   try {
-    const build = await getBuild(full)
+    const build = await getBuild(level)
     hint = " (a Content-Security-Policy must allow 'wasm-unsafe-eval')"
     if (!started.has(build)) started.set(build, start(build))
     await started.get(build)

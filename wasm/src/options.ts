@@ -53,6 +53,7 @@ export const DERIVED: Rules = {
   hedge: ['true, false or a number of milliseconds', value => isBoolean(value) || isNumber(value, 0)],
   attemptTimeout: limit,
   retry: ['false or an object', value => value === false || (isObject(value) && check(value, RETRY, 'retry.'))],
+  cache: ['true, false or an object', value => isBoolean(value) || (isObject(value) && check(value, { maxSize: count(0) }, 'cache.'))],
   interceptors: callbacks,
   networkInterceptors: callbacks,
   authenticator: callback,

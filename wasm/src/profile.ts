@@ -1,6 +1,6 @@
 // A client's options, and the core's form of them.
 
-import type { Config } from '../generated/full/okwire_wasm.js'
+import type { Config } from '../generated/caching/okwire_wasm.js'
 import type { Family } from './family.ts'
 import type { Hub } from './hub.ts'
 import { href } from './imports.ts'
@@ -45,7 +45,7 @@ export class Profile {
     this.home = `${options.servers?.[0]}`
     this.#own = own
     this.#parent = parent
-    family.prepare(!!options.servers)
+    family.prepare(options.cache ? 2 : options.servers ? 1 : 0)
   }
 
   fetch(url: string, init: RequestInit): Promise<Response> {
@@ -72,6 +72,8 @@ export class Profile {
     const parent = this.#parent?.config(hub)
     if (parent) engine.inherit(parent, !!servers && !this.#own.servers && !this.#own.strategy)
     if (servers) engine.serve(hub, servers.join('\n'), STRATEGIES.indexOf(strategy as string), hedge === false ? Infinity : hedge === true ? NaN : Number(hedge), Number(attemptTimeout))
+    if (this.#own.cache) engine.add_cache(Number(Object(this.#own.cache).maxSize))
+    else if (this.options.cache) engine.share_cache(parent as Config)
     return engine.configure(
       interceptors?.length ?? 0,
       this.interceptors.length,

@@ -8,7 +8,7 @@ import { wakeAt } from './clock.ts'
 import { NetworkError, TooLargeError, redacted } from './errors.ts'
 import type { Hub } from './hub.ts'
 import { ignore } from './imports.ts'
-import type { Timings } from './types.ts'
+import type { CacheStatus, Timings } from './types.ts'
 
 const CALL = Symbol('okwire')
 const BODY = Symbol('okwire body')
@@ -23,10 +23,16 @@ export function timings(response: Response): Timings | undefined {
   return (response as Partial<Adopted>)[CALL]?.timings
 }
 
+/** How the cache took part in a response; `undefined` if it took none. */
+export function cacheStatus(response: Response): CacheStatus | undefined {
+  return Reflect.get(response, Symbol.for('okwire cache'))
+}
+
 /** @internal */
 export function adopt(response: Response, call: Call): Response {
-  const { deadline, maxBodySize, onDownloadProgress } = call.options
-  const isWatched = Math.min(call.idle, deadline ?? Infinity, maxBodySize ?? Infinity) < Infinity || onDownloadProgress
+  const { deadline, maxBodySize, onDownloadProgress, signal } = call.options
+  // A body that the cache has made knows nothing of the signal.
+  const isWatched = Math.min(call.idle, deadline ?? Infinity, maxBodySize ?? Infinity) < Infinity || onDownloadProgress || (signal && cacheStatus(response))
   ;(response as Adopted)[CALL] = call
   const isPlain = Object.getPrototypeOf(response) === Response.prototype
   return isWatched && isPlain ? Object.setPrototypeOf(response, watched) : response

@@ -23,6 +23,8 @@ export interface Client {
   readonly health: () => Promise<ServerHealth[]>
   /** Changes the server list. Servers that stay keep their health. */
   readonly setServers: (servers: readonly (string | URL)[]) => Promise<void>
+  /** Its cache, if it has one. */
+  readonly cache: () => Promise<Cache | undefined>
 }
 
 /** A URL, a path below `baseUrl` or for `servers`, or a whole request. */
@@ -99,6 +101,8 @@ export interface DerivedOptions extends CommonOptions {
   attemptTimeout?: number
   /** When a request is sent again, which happens only if that is safe. `false` is never. */
   retry?: RetryOptions | false
+  /** Keeps responses in memory, 32 MiB by default. A derived client shares its parent's unless it sets this. */
+  cache?: boolean | { maxSize?: number }
   /** Run once a call, outermost first. */
   interceptors?: readonly Interceptor[]
   /** Run once an attempt, when its server is chosen. Each must proceed once and keep the origin. */
@@ -174,6 +178,10 @@ export interface CallEvent {
     | 'requestHeadersStart'
     | 'responseHeadersEnd'
     | 'responseFailed'
+    | 'cacheHit'
+    | 'cacheMiss'
+    | 'cacheConditionalHit'
+    | 'satisfactionFailure'
     | 'retryDecision'
     | 'followUpDecision'
     | 'canceled'
@@ -247,3 +255,29 @@ export interface ServerHealth {
   answered: number
   failed: number
 }
+
+/** A client's HTTP cache. */
+export interface Cache {
+  stats(): CacheStats
+  /** The URLs that it holds responses for. */
+  urls(): string[]
+  /** Removes every response for a URL. */
+  remove(url: string): void
+  clear(): void
+}
+
+export interface CacheStats {
+  /** Requests of a kind that it can serve. */
+  requests: number
+  /** Requests that it sent on, conditional ones included. */
+  network: number
+  /** Requests answered with a stored or shared body. */
+  hits: number
+  writes: number
+  abandonedWrites: number
+  /** The bytes that it holds. */
+  size: number
+}
+
+/** `shared` is the reply to an identical request that was under way; `unsatisfied` is the 504 of `only-if-cached`. */
+export type CacheStatus = 'hit' | 'stale' | 'stale-on-error' | 'revalidated' | 'shared' | 'miss' | 'unsatisfied'

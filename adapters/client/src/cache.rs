@@ -49,7 +49,7 @@ impl<M: Mode> Client<M> {
             let done =
                 unblock(&**hub.platform().executor(), Lane::Io, move || work(&cache)).await?;
             done.map_err(|error| {
-                Error::new(ErrorKind::Body, "the cache's store failed").caused_by(error)
+                Error::new(ErrorKind::File, "the cache's store failed").caused_by(error)
             })
         })
     }

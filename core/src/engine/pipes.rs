@@ -69,6 +69,13 @@ struct Pipe {
     reader_waits: bool,
 }
 
+impl PipeId {
+    /// The id as a number.
+    pub fn to_bits(self) -> u64 {
+        self.0.bits()
+    }
+}
+
 impl PipeReader {
     pub(crate) fn id(&self) -> PipeId {
         self.id

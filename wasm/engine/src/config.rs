@@ -60,6 +60,8 @@ impl Engine {
         retry.max_backoff = span(max_backoff).unwrap_or(retry.max_backoff);
         retry.max_retry_after = span(max_retry_after).unwrap_or(retry.max_retry_after);
         retry.statuses.extend(statuses.iter().flat_map(|&status| StatusCode::from_u16(status)));
+        #[cfg(feature = "cache")]
+        crate::cache::add_stages(&mut settings);
         Config(okwire_core::Config::new(settings))
     }
 }

@@ -20,8 +20,8 @@ use crate::{Config, Turn, message};
 /// One dispatcher with its calls.
 #[wasm_bindgen]
 pub struct Engine {
-    core: okwire_core::Engine<Fetch>,
-    now: Time,
+    pub(crate) core: okwire_core::Engine<Fetch>,
+    pub(crate) now: Time,
     /// For the call that is started next.
     nesting: Option<Nesting>,
     /// For the config that is made next.
@@ -251,6 +251,9 @@ fn hand_out(event: Event, host: &Host) {
         Event::Suspended(suspension) => Turn(suspension).give_to(host),
         Event::Withdrawn(stage) => host.withdraw(stage.call().to_bits(), stage.serial()),
         Event::Notice(event) => host.tell(&event),
+        #[cfg(feature = "cache")]
+        event => crate::cache::hand_out(event, host),
+        #[cfg(not(feature = "cache"))]
         _ => {}
     }
 }

@@ -154,10 +154,14 @@ impl Host {
     }
 }
 
-/// The browser's URL parser, for [`okwire_core::Url::set_parser`]. Nothing here follows redirects,
-/// so there is never a base.
-pub fn parse_url(text: &str, _base: Option<&str>) -> Result<String, String> {
-    Some(href(text)).filter(|href| !href.is_empty()).ok_or_else(|| "it cannot be parsed".into())
+/// The browser's URL parser, for [`okwire_core::Url::set_parser`]. Only the cache gives a base.
+pub fn parse_url(text: &str, base: Option<&str>) -> Result<String, String> {
+    let href = match base {
+        #[cfg(feature = "cache")]
+        Some(base) => crate::cache::join(text, base),
+        _ => href(text),
+    };
+    Some(href).filter(|href| !href.is_empty()).ok_or_else(|| "it cannot be parsed".into())
 }
 
 pub fn time(millis: f64) -> Time {

@@ -8,6 +8,8 @@
 #![allow(clippy::arc_with_non_send_sync, reason = "there is one thread")]
 #![allow(clippy::too_many_arguments, reason = "arguments are the cheapest way across")]
 
+#[cfg(feature = "cache")]
+mod cache;
 mod config;
 mod engine;
 mod host;

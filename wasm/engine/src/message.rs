@@ -57,12 +57,34 @@ fn stand_in(method: &str) -> Method {
 /// Gives JavaScript the message behind a request, with the URL and headers as the core has them.
 /// The URL is empty if it is unchanged, since making a string is slow.
 pub fn hand_out(request: &Request, to: impl FnOnce(&JsValue, &str, &str)) {
-    let RequestBody::Source(source) = request.body() else { return };
     let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
     let lines = credentials.map_or(String::new(), |value| ["authorization\n", value].concat());
-    let Some(Parcel { message, url }) = source.object().downcast_ref() else { return };
+    let Some(Parcel { message, url }) = parcel(request) else { return };
     let canonical = request.url().as_str();
     to(message, if canonical == &**url { "" } else { canonical }, &lines);
+}
+
+/// What JavaScript has of a request.
+#[cfg(feature = "cache")]
+pub fn parcel_of(request: &Request) -> JsValue {
+    parcel(request).map_or(JsValue::UNDEFINED, |parcel| parcel.message.clone())
+}
+
+/// Has a request without a body stand for another message.
+#[cfg(feature = "cache")]
+pub fn set_parcel(request: &mut Request, message: JsValue) {
+    if let Some(Parcel { url, .. }) = parcel(request).filter(|_| request.body().is_empty()) {
+        request.set_body(Source::new(
+            Box::new(Parcel { message, url: url.clone() }),
+            Some(0),
+            true,
+        ));
+    }
+}
+
+fn parcel(request: &Request) -> Option<&Parcel> {
+    let RequestBody::Source(source) = request.body() else { return None };
+    source.object().downcast_ref()
 }
 
 /// Notes that JavaScript has the request's body, and may read it.
@@ -75,12 +97,22 @@ pub fn spend_body(request: &Request) {
 pub fn response(response: JsValue, status: u16, headers: &str) -> Response {
     let mut map = HeaderMap::new();
     add_headers(&mut map, headers);
-    fetch::response(status, map).with_body(Body::from_host(Box::new(Held(Cell::new(response)))))
+    fetch::response(status, map).with_body(hold(response))
+}
+
+/// A body that stands for a `Response`.
+pub fn hold(response: JsValue) -> Body {
+    Body::from_host(Box::new(Held(Cell::new(response))))
 }
 
 /// The `Response` behind this one, which is JavaScript's to free from now on.
 pub fn release(response: &Response) -> JsValue {
-    let held = response.body().as_host().and_then(|host| host.downcast_ref());
+    take(response.body())
+}
+
+/// The same, for the body alone.
+pub fn take(body: &Body) -> JsValue {
+    let held = body.as_host().and_then(|host| host.downcast_ref());
     held.map_or(JsValue::UNDEFINED, |Held(response)| response.replace(JsValue::UNDEFINED))
 }
 

@@ -1,8 +1,8 @@
 // How the entry `okwire/static` gets its wasm, for places that have no `import()`.
 
-import * as full from './full.ts'
+import * as caching from './caching.ts'
 import type { Build } from './on-demand.ts'
 
 export async function getBuild(): Promise<Build> {
-  return full
+  return caching
 }

@@ -65,7 +65,7 @@ export async function startServers(count, files = PACKAGE) {
       response.setHeader('access-control-expose-headers', 'retry-after, date, www-authenticate')
     }
     // Chromium resends what fails on a kept connection, and queues identical requests that it might cache.
-    response.setHeader('connection', 'close').setHeader('cache-control', 'no-store')
+    response.setHeader('connection', 'close').setHeader('cache-control', (pathname !== '/seen' && query.get('control')) || 'no-store')
     if (pathname === '/seen') return response.end(JSON.stringify(log))
     if (headers['access-control-request-method']) {
       if (query.has('simple')) return response.writeHead(403).end()
