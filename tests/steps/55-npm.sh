@@ -13,4 +13,5 @@ npm ci --no-audit --no-fund
 npm run lint
 # This runs tsc too.
 npm run build
+npx tsc -p ../examples/browser
 npm test
