@@ -28,11 +28,19 @@ function compile(features) {
   return join(target, 'wasm32-unknown-unknown/small/okwire_wasm.wasm')
 }
 
+/** The hash in each import's name does not compress. A count of the same length tells them apart too. */
+function dropHashes(...files) {
+  const hashes = []
+  const count = hash => `${hashes.includes(hash) ? hashes.indexOf(hash) : hashes.push(hash) - 1}`.padStart(hash.length, '0')
+  for (const file of files) writeFileSync(file, readFileSync(file, 'latin1').replace(/(?<=__wbg_\w+_)[\da-f]{16}/g, count), 'latin1')
+}
+
 async function generate(name, features) {
   const directory = join('generated', name)
   const wasm = join(directory, 'okwire_wasm_bg.wasm')
   run('cargo', ['run', '--locked', '--quiet', '-p', 'okwire-bind', '--', compile(features), directory])
-  const shrink = ['-Oz', '-Oz', '--low-memory-unused', '--zero-filled-memory', '--strip-debug', '--strip-producers', '--strip-target-features']
+  dropHashes(wasm, join(directory, 'okwire_wasm.js'))
+  const shrink = ['-Oz', '--gufa', '-Oz', '--flatten', '--rereloop', '-Oz', '-Oz', '--low-memory-unused', '--zero-filled-memory', '--strip-debug', '--strip-producers', '--strip-target-features']
   run(process.execPath, ['node_modules/binaryen/bin/wasm-opt', ...shrink, wasm, '-o', wasm])
   const packed = Buffer.from(await gzipAsync(readFileSync(wasm), {})).toString('base64')
   writeFileSync(join(directory, 'packed.js'), `export default '${packed}'\n`)

@@ -1,6 +1,7 @@
 // The front door: turns what the caller wrote into a call.
 
 import { Call } from './call.ts'
+import { events } from './events.ts'
 import { Family } from './family.ts'
 import { current } from './hooks.ts'
 import type { Nest } from './hooks.ts'
@@ -58,6 +59,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
     put: shortcut('PUT'),
     patch: shortcut('PATCH'),
     delete: shortcut('DELETE'),
+    events: (input, options) => events((each, method) => send(profile, nest, input, each, method), options),
     extend: options => clientOf(new Profile(family, check(options, DERIVED, '', CLIENT_INIT), profile), nest),
     counts: () => family.counts(),
     setLimits: limits => family.setLimits(check(limits, LIMITS).own),

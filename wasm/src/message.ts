@@ -91,9 +91,11 @@ export function isStream(message: Message): boolean {
   return Number.isNaN(message.length)
 }
 
-/** The headers of a request that the core reads, as it takes them. */
+/** The headers of a request, as the core takes them. */
 export function requestLines(headers: Headers | undefined): string {
-  return headers ? pick(headers, 'authorization') + pick(headers, 'idempotency-key') : ''
+  let lines = ''
+  headers?.forEach((value, name) => (lines += `${name}\n${value}\n`))
+  return lines
 }
 
 /** The headers of a response that the core reads. */

@@ -11,6 +11,11 @@ export interface Client {
   readonly patch: Shortcut
   readonly delete: Shortcut
   /**
+   * Server-sent events. A stream that was open is opened again from its last id, unless it is a
+   * POST. It ends on a 204, a `break` or the signal, and fails if its first call does.
+   */
+  readonly events: (url: string | URL, options?: EventOptions) => AsyncGenerator<ServerEvent, void>
+  /**
    * A client with these options on top of this one's. Headers are merged and interceptors added.
    * The two share a dispatcher, and what is known of the servers and credentials that they share.
    */
@@ -76,6 +81,19 @@ export interface RequestOptions extends CommonOptions, Pick<RequestInit, 'method
   onDownloadProgress?: (progress: Progress) => void
   /** Not needed: a stream is always sent half duplex. */
   duplex?: 'half'
+}
+
+export interface EventOptions extends RequestOptions {
+  /** The id to resume after. */
+  lastEventId?: string
+}
+
+export interface ServerEvent {
+  /** Its name; `message` if it has none. */
+  event: string
+  data: string
+  /** The last id that the stream has given. */
+  id: string | undefined
 }
 
 type SearchValue = string | number | bigint | boolean | Date | null | undefined

@@ -4,7 +4,6 @@ use std::fmt;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use http::header::{AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::{Error, ErrorKind};
@@ -34,11 +33,16 @@ fn secret(scheme: &str, credential: &str) -> Option<HeaderValue> {
 /// Whether a header must be neither shown nor sent on to another origin: it is marked sensitive, or
 /// has one of the names that credentials usually go by.
 pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
-    value.is_sensitive()
-        || matches!(*name, AUTHORIZATION | PROXY_AUTHORIZATION | COOKIE | SET_COOKIE)
-        || ["api-key", "apikey", "-token", "-secret"]
-            .iter()
-            .any(|suffix| name.as_str().ends_with(suffix))
+    // The npm package's first build has no table of names. Its host marks the secrets instead.
+    value.is_sensitive() || (cfg!(feature = "full") && is_secret_name(name.as_str().as_bytes()))
+}
+
+/// Whether credentials usually go by this name, which is in lower case.
+pub fn is_secret_name(name: &[u8]) -> bool {
+    let whole = ["authorization", "proxy-authorization", "cookie", "set-cookie"];
+    let suffixes = ["api-key", "apikey", "-token", "-secret"];
+    whole.iter().any(|known| name == known.as_bytes())
+        || suffixes.iter().any(|suffix| name.ends_with(suffix.as_bytes()))
 }
 
 /// The items of a comma-separated header, over all its lines, trimmed and without the empty ones.

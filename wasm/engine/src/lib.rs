@@ -10,6 +10,8 @@
 
 mod config;
 mod engine;
+#[cfg(feature = "full")]
+mod events;
 mod host;
 mod message;
 #[cfg(feature = "full")]

@@ -4,9 +4,10 @@
 
 use std::cell::Cell;
 
-use okwire_core::http::header::{AUTHORIZATION, DATE, RETRY_AFTER};
+use okwire_core::http::header::{AUTHORIZATION, COOKIE, DATE, RETRY_AFTER};
 use okwire_core::http::{HeaderMap, HeaderName, HeaderValue, Method};
-use okwire_core::message::{RequestBody, Source, headers::IDEMPOTENCY_KEY};
+use okwire_core::message::headers::{self, IDEMPOTENCY_KEY};
+use okwire_core::message::{RequestBody, Source};
 use okwire_core::{Body, Error, Request, Response, Settings, fetch};
 use wasm_bindgen::JsValue;
 
@@ -43,7 +44,7 @@ pub fn request(
 }
 
 /// The core asks of a method only whether it is safe or idempotent; JavaScript sends the real one.
-fn stand_in(method: &str) -> Method {
+pub fn stand_in(method: &str) -> Method {
     match method {
         "GET" => Method::GET,
         "HEAD" => Method::HEAD,
@@ -93,11 +94,25 @@ fn add_headers(map: &mut HeaderMap, lines: &str) {
         ("date", DATE),
     ];
     let mut lines = lines.as_bytes().split(|&byte| byte == b'\n');
+    let mut secrets = Vec::new();
     while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
-        let name = READ.iter().find(|(known, _)| known.as_bytes() == name);
-        if let (Some((_, name)), Ok(value)) = (name, HeaderValue::from_bytes(value)) {
-            map.insert(name.clone(), value);
+        if let Some((_, name)) = READ.iter().find(|(known, _)| known.as_bytes() == name) {
+            insert(map, name, value);
+        } else if headers::is_secret_name(name) {
+            secrets.extend_from_slice(value);
+            secrets.push(b'\t');
         }
+    }
+    // They tell callers apart, who must not share a token. Their names do not matter for that.
+    if !secrets.is_empty() {
+        insert(map, &COOKIE, &secrets);
+    }
+}
+
+fn insert(map: &mut HeaderMap, name: &HeaderName, value: &[u8]) {
+    if let Ok(mut value) = HeaderValue::from_bytes(value) {
+        value.set_sensitive(name == COOKIE);
+        map.insert(name.clone(), value);
     }
 }
 

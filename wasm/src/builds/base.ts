@@ -1,4 +1,6 @@
 // The wasm with its bindings, as one file of the package.
 
-export * as bindings from '../../generated/base/okwire_wasm.js'
+import init, { Engine } from '../../generated/base/okwire_wasm.js'
+
+export const bindings = { default: init, Engine }
 export { default as packed } from '../../generated/base/packed.js'

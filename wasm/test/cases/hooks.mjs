@@ -68,6 +68,13 @@ export default {
     assert.equal((await createClient({ maxRequests: 1, interceptors: [interceptor] }).get(origin).json()).url, '/inner')
   },
 
+  async 'gives no caller the token of one with another API key'([origin]) {
+    let refreshes = 0
+    const client = createClient({ authenticator: () => (refreshes++, 'new') })
+    for (const key of ['a', 'b', 'a']) await client.get(`${origin}/?do=guarded&token=new`, { headers: { 'x-api-key': key } })
+    assert.equal(refreshes, 2)
+  },
+
   async 'shares one token refresh, and remembers it'([origin]) {
     for (const captured of [false, true]) {
       const challenges = []
