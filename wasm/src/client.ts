@@ -8,7 +8,7 @@ import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { fromInit, fromRequest, mergeHeaders, resolve, toInit, withSearch } from './message.ts'
 import type { Message } from './message.ts'
-import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, check } from './options.ts'
+import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, POLICIES, check } from './options.ts'
 import { Profile, baseOf, both } from './profile.ts'
 import type { Client, ClientOptions, Input, RequestOptions, ResponsePromise, ServerHealth, Shortcut } from './types.ts'
 
@@ -100,7 +100,7 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
     }
     let url = request?.url ?? resolve(`${input}`, profile.base)
     if (own.searchParams) url = withSearch(url, own.searchParams)
-    const rest = { ...profile.init, ...init }
+    const rest = { ...profile.init, ...(request && setOn(request)), ...init }
     if (options.priority) rest.priority = options.priority
     // These never reach a server, so there is nothing to decide.
     if (/^\s*(data|blob|file|[a-z-]+-extension):/i.test(url)) {
@@ -109,7 +109,7 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
 
     const parent = nest ?? current
     const message = request
-      ? fromRequest(new Request(request, { ...keptBy(request), ...rest, ...(headers && { headers }), signal: null }), rest)
+      ? fromRequest(new Request(request, { ...rest, ...(headers && { headers }), signal: null, duplex: 'half' } as RequestInit), rest)
       : fromInit(url, headers, rest)
     const call = new Call(profile, options)
     call.input = request
@@ -121,7 +121,9 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
   }
 }
 
-/** What a copy of a request would lose. */
-function keptBy({ referrer, referrerPolicy }: Request): RequestInit {
-  return { referrer, referrerPolicy, duplex: 'half' } as RequestInit
+/** The options that a request was given. They go before the client's. */
+function setOn(request: Request): RequestInit {
+  const blank = new Request('data:,')
+  const given = POLICIES.filter(name => request[name] !== blank[name] && request[name] !== 'navigate')
+  return Object.fromEntries(given.map(name => [name, request[name]]))
 }

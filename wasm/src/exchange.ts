@@ -3,7 +3,6 @@
 import type { Parcel } from './call.ts'
 import type { Hub, Work } from './hub.ts'
 import { isStream, responseLines, toInit } from './message.ts'
-import { counted, sendWithProgress } from './upload.ts'
 
 export async function exchange(hub: Hub, serial: number, { controller }: Work, { call, message }: Parcel, url: string, lines: string): Promise<void> {
   const { profile, options } = call
@@ -11,10 +10,9 @@ export async function exchange(hub: Hub, serial: number, { controller }: Work, {
   let fault: unknown
   try {
     const init = toInit(message, lines, controller.signal)
-    if (isStream(message)) init.body = counted(message.body as ReadableStream, progress, error => (fault = error))
-    const response = await (progress && init.body && !isStream(message)
-      ? sendWithProgress(profile, url, init, progress)
-      : profile.fetch(url, init))
+    // Few calls need this, so it is downloaded on demand.
+    const upload = (isStream(message) || (progress && init.body)) && (await import('./upload.ts'))
+    const response = await (upload ? upload.send(profile, url, init, isStream(message), progress, error => (fault = error)) : profile.fetch(url, init))
     if (typeof response?.status !== 'number') throw (fault = new TypeError('fetch must return a Response'))
     const head = responseLines(response)
     call.heard(response, controller)

@@ -96,7 +96,7 @@ export class Hub {
     this.#chores.push(() => {
       const call = this.calls.get(id) as Call
       // The call's last event may be behind its outcome, and is heard first.
-      this.#chores.push(() => settle(call))
+      this.#chores.push(() => call.guarded(settle)(call))
       this.calls.delete(id)
     })
   }

@@ -5,8 +5,14 @@ import type { Progress } from './types.ts'
 
 type Report = (progress: Progress) => void
 
-/** The same bytes, counted as they are taken. `broke` hears of the source's own failure. */
-export function counted(source: ReadableStream, report: Report | undefined, broke?: (error: unknown) => void, total?: number): ReadableStream {
+/** `broke` hears of the failure of a stream itself, which `fetch` would report as the network's. */
+export function send(profile: Profile, url: string, init: RequestInit, isStream: boolean, report: Report | undefined, broke: (error: unknown) => void): Promise<Response> {
+  if (report && !isStream) return sendWithProgress(profile, url, init, report)
+  return profile.fetch(url, { ...init, body: counted(init.body as ReadableStream, report, broke) })
+}
+
+/** The same bytes, counted as they are taken. */
+function counted(source: ReadableStream, report: Report | undefined, broke?: (error: unknown) => void, total?: number): ReadableStream {
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
   let loaded = 0
   return new ReadableStream(
@@ -31,7 +37,7 @@ export function counted(source: ReadableStream, report: Report | undefined, brok
 }
 
 /** A stream would lose the `Content-Length`, and browsers send none over HTTP/1.1. */
-export async function sendWithProgress(profile: Profile, url: string, init: RequestInit, report: Report): Promise<Response> {
+async function sendWithProgress(profile: Profile, url: string, init: RequestInit, report: Report): Promise<Response> {
   const request = new Request(url, { ...init, signal: null })
   const { headers, mode, credentials, cache, redirect, referrer, referrerPolicy, integrity, keepalive } = request
   const blob = (init.body instanceof Blob ? init.body : await request.blob()).slice()
@@ -67,7 +73,7 @@ function overXhr({ method, url, headers, credentials }: Request, body: Blob, sig
 }
 
 /** Gives a response that was made here what only a fetched one has. */
-export function fetchedFrom(response: Response, url: string, redirected: boolean, type: ResponseType): Response {
+function fetchedFrom(response: Response, url: string, redirected: boolean, type: ResponseType): Response {
   const clone = (): Response => fetchedFrom(Object.getPrototypeOf(response).clone.call(response), url, redirected, type)
   return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected }, type: { value: type }, clone: { value: clone } })
 }

@@ -89,6 +89,12 @@ export default {
     assert.include(inits[3], { method: 'PATCH', cache: 'no-store' })
   },
 
+  async 'puts the options of a Request before those of the client'([origin]) {
+    const client = createClient({ credentials: 'include', fetch: async (_, init) => new Response(init.credentials) })
+    assert.equal(await client.get(new Request(origin, { credentials: 'omit' })).text(), 'omit')
+    assert.equal(await client.get(new Request(origin)).text(), 'include')
+  },
+
   async 'fails with a TypeError, and at once if fetch refuses the request'([origin]) {
     const client = createClient({ retry: { backoff: 0 } })
     assert.instanceOf(await failure(client.fetch(`${origin}/?do=drop`)), TypeError)

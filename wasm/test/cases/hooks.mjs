@@ -39,7 +39,7 @@ export default {
     }
     assert.equal(await failure(client.put(origin, { body: 'x', onUploadProgress: boom })), thrown)
     assert.equal(await failure(client.get(origin, { onDownloadProgress: boom }).text()), thrown)
-    for (const options of [{ interceptors: [() => {}] }, { networkInterceptors: [() => new Response()] }, { fetch() {} }, { authenticator: () => 'a\nb' }]) {
+    for (const options of [{ interceptors: [() => {}] }, { networkInterceptors: [() => new Response()] }, { fetch() {} }, { fetch: async () => Object.freeze(new Response()) }, { authenticator: () => 'a\nb' }]) {
       assert.instanceOf(await failure(client.extend(options).get(`${origin}/?do=401`)), TypeError)
     }
     assert.equal((await client.get(origin)).status, 200)
