@@ -16,7 +16,7 @@ const OPEN_ENDED: RequestOptions = { longPoll: 20_000, idleTimeout: Infinity, de
 type Open = (options: RequestOptions, method: string) => Promise<Response>
 
 export async function* events(open: Open, { lastEventId = '', method = 'GET', ...options }: EventOptions = {}): AsyncGenerator<ServerEvent, void> {
-  const { Subscription } = await load(true)
+  const { Subscription } = await load(1)
   const subscription = new Subscription(method.toUpperCase(), Number(options.idempotent), `${lastEventId}`, Math.random() * 2 ** 32)
   for (;;) {
     const [headers, id] = [new Headers(options.headers), subscription.resume_from()]
