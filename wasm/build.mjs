@@ -28,11 +28,19 @@ function compile(features) {
   return join(target, 'wasm32-unknown-unknown/small/okwire_wasm.wasm')
 }
 
+/** The hash in each import's name does not compress. A count of the same length tells them apart too. */
+function dropHashes(...files) {
+  const hashes = []
+  const count = hash => `${hashes.includes(hash) ? hashes.indexOf(hash) : hashes.push(hash) - 1}`.padStart(hash.length, '0')
+  for (const file of files) writeFileSync(file, readFileSync(file, 'latin1').replace(/(?<=__wbg_\w+_)[\da-f]{16}/g, count), 'latin1')
+}
+
 async function generate(name, features) {
   const directory = join('generated', name)
   const wasm = join(directory, 'okwire_wasm_bg.wasm')
   run('cargo', ['run', '--locked', '--quiet', '-p', 'okwire-bind', '--', compile(features), directory])
-  const shrink = ['-Oz', '-Oz', '--low-memory-unused', '--zero-filled-memory', '--strip-debug', '--strip-producers', '--strip-target-features']
+  dropHashes(wasm, join(directory, 'okwire_wasm.js'))
+  const shrink = ['-Oz', '--gufa', '-Oz', '--flatten', '--rereloop', '-Oz', '-Oz', '--low-memory-unused', '--zero-filled-memory', '--strip-debug', '--strip-producers', '--strip-target-features']
   run(process.execPath, ['node_modules/binaryen/bin/wasm-opt', ...shrink, wasm, '-o', wasm])
   const packed = Buffer.from(await gzipAsync(readFileSync(wasm), {})).toString('base64')
   writeFileSync(join(directory, 'packed.js'), `export default '${packed}'\n`)
@@ -60,8 +68,8 @@ if (!process.argv.includes('--scripts-only')) {
 }
 
 rmSync('dist', { recursive: true, force: true })
-const onDemand = { index: 'src/index.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
-await bundle(onDemand, /^\.\/(base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
+const onDemand = { index: 'src/index.ts', upload: 'src/upload.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
+await bundle(onDemand, /^\.\/(upload|base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
 await bundle({ static: 'src/index.ts' }, /on-demand/, () => ({ path: resolve('src/builds/at-once.ts') }))
 run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmit', 'false', '--emitDeclarationOnly', '--declaration', '--outDir', 'generated/types'])
 for (const name of ['index', 'types', 'errors', 'client', 'response']) copyFileSync(`generated/types/${name}.d.ts`, `dist/${name}.d.ts`)

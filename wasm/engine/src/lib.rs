@@ -12,6 +12,8 @@
 mod cache;
 mod config;
 mod engine;
+#[cfg(feature = "full")]
+mod events;
 mod host;
 mod message;
 #[cfg(feature = "full")]

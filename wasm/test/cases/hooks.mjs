@@ -39,7 +39,7 @@ export default {
     }
     assert.equal(await failure(client.put(origin, { body: 'x', onUploadProgress: boom })), thrown)
     assert.equal(await failure(client.get(origin, { onDownloadProgress: boom }).text()), thrown)
-    for (const options of [{ interceptors: [() => {}] }, { networkInterceptors: [() => new Response()] }, { fetch() {} }, { authenticator: () => 'a\nb' }]) {
+    for (const options of [{ interceptors: [() => {}] }, { networkInterceptors: [() => new Response()] }, { fetch() {} }, { fetch: async () => Object.freeze(new Response()) }, { authenticator: () => 'a\nb' }]) {
       assert.instanceOf(await failure(client.extend(options).get(`${origin}/?do=401`)), TypeError)
     }
     assert.equal((await client.get(origin)).status, 200)
@@ -66,6 +66,13 @@ export default {
       return chain.request.url.endsWith('/inner') ? chain.proceed() : chain.client.get(`${origin}/inner`)
     }
     assert.equal((await createClient({ maxRequests: 1, interceptors: [interceptor] }).get(origin).json()).url, '/inner')
+  },
+
+  async 'gives no caller the token of one with another API key'([origin]) {
+    let refreshes = 0
+    const client = createClient({ authenticator: () => (refreshes++, 'new') })
+    for (const key of ['a', 'b', 'a']) await client.get(`${origin}/?do=guarded&token=new`, { headers: { 'x-api-key': key } })
+    assert.equal(refreshes, 2)
   },
 
   async 'shares one token refresh, and remembers it'([origin]) {
