@@ -8,6 +8,10 @@ use std::time::Duration;
 use crate::Time;
 
 const STRIKES: u8 = 3;
+/// Every body that is cut follows a good head, so cuts are scored apart: each adds this much and each
+/// good head takes 1 off. Three in a row reach the limit, as does more than one in four for long.
+const CUT: u8 = 4;
+const CUT_LIMIT: u8 = 10;
 
 /// How long a server stays ejected: the first time, and at most.
 #[derive(Clone, Copy)]
@@ -20,6 +24,7 @@ pub(super) struct CoolDown {
 pub(super) struct Breaker {
     is_ejected: bool,
     strikes: u8,
+    cuts: u8,
     /// When it was last ejected or restored.
     changed: Time,
     /// The length of the last ejection.
@@ -32,6 +37,8 @@ pub(super) enum Mark {
     Good,
     Strike,
     Down,
+    /// Its head was good, but its body broke off or stalled.
+    Cut,
 }
 
 impl Breaker {
@@ -46,11 +53,18 @@ impl Breaker {
 
     /// Takes the mark of an attempt that began at `started`.
     pub(super) fn record(&mut self, now: Time, started: Time, mark: Mark, cool_down: CoolDown) {
-        // An attempt from before the last change tells of the time before it.
-        if started < self.changed {
+        self.cuts = match mark {
+            Mark::Good => self.cuts.saturating_sub(1),
+            Mark::Cut => (self.cuts + CUT).min(CUT_LIMIT),
+            _ => self.cuts,
+        };
+        // An attempt from before the last change tells of the time before it. A cut may be that of
+        // the very probe whose head restored the server.
+        if started < self.changed && mark != Mark::Cut {
             return;
         }
         match (mark, self.is_ejected) {
+            (Mark::Cut, _) if self.is_ejected || self.cuts < CUT_LIMIT => {}
             (Mark::Good, false) => self.strikes = 0,
             (Mark::Good, true) => (self.is_ejected, self.strikes, self.changed) = (false, 0, now),
             (Mark::Strike, false) if self.strikes + 1 < STRIKES => self.strikes += 1,

@@ -38,7 +38,9 @@ impl Average {
 
     pub(super) fn add(&mut self, now: Time, sample: u64) {
         let fresh = self.micros.filter(|_| micros(now - self.sampled) < HALF_LIFE);
-        self.restart(now, Some(fresh.map_or(sample, |old| (3 * old + sample) / 4)));
+        // One request that is slow by nature must not have its server shunned.
+        let blend = |old: u64| (3 * old + sample.min(4 * old + 1000)) / 4;
+        self.restart(now, Some(fresh.map_or(sample, blend)));
     }
 
     /// Forgets all but this sample.

@@ -7,6 +7,8 @@
 mod breaker;
 mod budget;
 mod discovery;
+#[cfg(feature = "wire")]
+mod host;
 mod latency;
 mod list;
 mod roster;
@@ -44,13 +46,13 @@ pub struct Cluster {
     pub(crate) rounds: Option<u32>,
     /// Keeps the list fresh.
     pub(crate) discovery: Option<Arc<dyn Stage>>,
-    /// What the members call themselves, if they are listed by address.
+    /// Gives requests the name that the members go by, if they are listed by address.
     #[cfg(feature = "wire")]
-    pub(crate) host: Option<Url>,
+    pub(crate) host: Option<Arc<dyn Stage>>,
 }
 
 struct Shared {
-    #[allow(dead_code, reason = "only cookies need it")]
+    #[cfg_attr(not(feature = "cookies"), expect(dead_code))]
     home: Url,
     origin: String,
     roster: Mutex<Roster>,
@@ -96,7 +98,7 @@ pub struct ServerHealth {
     pub latency: Option<Duration>,
     /// Attempts that wait for a head.
     pub in_flight: u32,
-    /// Attempts that it has answered, with any status but those of an outage.
+    /// Attempts that it has answered, with any status but 429 and those of an outage.
     pub answered: u64,
     /// Attempts that failed through its fault.
     pub failed: u64,
@@ -182,7 +184,7 @@ impl Cluster {
         let host = Url::parse(&["http://", name].concat()).ok().filter(|url| url.target() == "/");
         let bad = || format!("the cluster's host, {name:?}, is not a name with an optional port");
         let host = host.ok_or_else(|| Error::new(crate::ErrorKind::InvalidSetting, bad()))?;
-        Ok(Self { host: Some(host), ..self })
+        Ok(Self { host: Some(Arc::new(host::HostName(host))), ..self })
     }
 
     /// Changes the list, read as [`ServerList::new`] does. After an error the old list stands.
@@ -209,7 +211,7 @@ impl Cluster {
     }
 
     /// A base URL that stands for the cluster however its list changes.
-    #[allow(dead_code, reason = "only cookies need it")]
+    #[cfg(feature = "cookies")]
     pub(crate) fn home(&self) -> &Url {
         &self.shared.home
     }

@@ -44,6 +44,9 @@ struct Member {
     weight: u32,
     breaker: Breaker,
     latency: Average,
+    /// When it last showed a sign of life, and since when attempts have waited for another.
+    last_answer: Time,
+    silent_since: Time,
     next_turn: u64,
     last_lease: u64,
     in_flight: u32,
@@ -92,6 +95,8 @@ pub(crate) struct Lease {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Answered,
+    /// It answered with an error that is the caller's affair, which may have cost it no work.
+    Declined,
     /// The server answered that it is in trouble, or broke off.
     Failed,
     /// The server could not be reached, or did not answer in time.
@@ -173,10 +178,18 @@ impl Roster {
     /// How long a new attempt would take there, times a random factor between 1 and 2. So members
     /// that are alike share the calls, and one that is twice as bad gets none.
     fn load(&self, member: &Member, wish: &Wish<'_>, chance: u64) -> u64 {
-        // A newcomer gets one attempt ahead of the others, and is then presumed to be ordinary.
-        let presumed = self.tail.get().filter(|_| member.in_flight > 0);
-        let latency =
-            member.latency.faded(wish.now, wish.caution()).or(presumed).unwrap_or(0) + NOISE;
+        let latency = NOISE
+            + match member.in_flight {
+                // So a newcomer gets one attempt ahead of the others.
+                0 => member.latency.faded(wish.now, wish.caution()).unwrap_or(0),
+                // A server that has frozen gives no samples, but its silence is one.
+                _ => member
+                    .latency
+                    .get()
+                    .or(self.tail.get())
+                    .unwrap_or(0)
+                    .max(micros(wish.now - member.silent_since)),
+            };
         let load = latency.saturating_mul(u64::from(member.in_flight) + 1);
         load.saturating_mul((1 << 16) + chance) / u64::from(member.weight)
     }
@@ -205,6 +218,9 @@ impl Roster {
         member.next_turn = self.turn.wrapping_add(LAP / u64::from(member.weight));
         member.last_lease = self.leases;
         let is_counted = !is_held || fitness == Fitness::Probe;
+        if member.in_flight == 0 {
+            member.silent_since = now;
+        }
         member.in_flight += u32::from(is_counted);
         (Lease { member: member.id, fitness, started: now, is_timed, is_counted }, &member.base)
     }
@@ -216,45 +232,63 @@ impl Roster {
         };
         let took = Some(micros(now - lease.started)).filter(|_| lease.is_timed);
         let is_slow = took.is_some_and(|took| self.is_slow(lease.member, took));
-        let mark = match verdict {
-            Verdict::Down => Some(Mark::Down),
-            Verdict::Failed | Verdict::Overtaken => Some(Mark::Strike),
-            Verdict::Answered | Verdict::Abandoned if is_slow => Some(Mark::Strike),
-            Verdict::Answered => Some(Mark::Good),
-            Verdict::Abandoned | Verdict::Excused => None,
-        };
-
         let member = &mut self.members[index];
+        // If it has answered others meanwhile, it may be this request that is slow.
+        let is_alive = lease.started < member.last_answer;
+        let is_answer = matches!(verdict, Verdict::Answered | Verdict::Declined);
         member.in_flight -= u32::from(lease.is_counted);
-        member.answered += u64::from(verdict == Verdict::Answered);
+        member.answered += u64::from(is_answer);
         member.failed += u64::from(matches!(verdict, Verdict::Failed | Verdict::Down));
+        if is_answer {
+            (member.last_answer, member.silent_since) = (now, now);
+        }
+
+        let mark = match verdict {
+            Verdict::Down if !is_alive => Some(Mark::Down),
+            Verdict::Down | Verdict::Failed | Verdict::Overtaken => Some(Mark::Strike),
+            Verdict::Excused => None,
+            _ if is_slow => Some(Mark::Strike),
+            _ => is_answer.then_some(Mark::Good),
+        };
+        let was_ejected = member.breaker.is_ejected();
+        if let Some(mark) = mark {
+            member.breaker.record(now, lease.started, mark, self.cool_down);
+        }
+        if was_ejected && !member.breaker.is_ejected() {
+            member.latency.restart(now, None);
+        }
+
         match (verdict, took) {
             (Verdict::Answered, Some(took)) => {
                 member.latency.add(now, took);
                 self.tail.add(took);
             }
             // Failing fast must not make a server look attractive.
-            (Verdict::Failed, Some(took)) => {
+            (Verdict::Failed | Verdict::Declined, Some(took)) => {
                 member.latency.raise_to(now, took.max(self.tail.get().unwrap_or(0)))
             }
-            (Verdict::Down | Verdict::Overtaken | Verdict::Abandoned, Some(took)) => {
+            (Verdict::Down | Verdict::Overtaken | Verdict::Abandoned, Some(took)) if !is_alive => {
                 member.latency.raise_to(now, took)
             }
             _ => {}
         }
-        if let Some(mark) = mark {
-            let was_ejected = member.breaker.is_ejected();
-            member.breaker.record(now, lease.started, mark, self.cool_down);
-            if was_ejected && !member.breaker.is_ejected() {
-                member.latency.restart(now, took);
-            }
-            let is_fault = matches!(verdict, Verdict::Failed | Verdict::Down | Verdict::Overtaken);
-            if member.id == self.current && (is_fault || member.breaker.is_ejected()) {
+
+        let is_fault = matches!(verdict, Verdict::Failed | Verdict::Down | Verdict::Overtaken);
+        if member.id == self.current && (is_fault || member.breaker.is_ejected()) {
+            self.current = 0;
+        } else if is_answer && self.current == 0 && !member.breaker.is_ejected() {
+            self.current = member.id;
+        }
+    }
+
+    /// Takes word that the body of an attempt which began at `started` broke off or stalled.
+    pub(crate) fn record_cut(&mut self, now: Time, id: u32, started: Time) {
+        if let Some(member) = self.members.iter_mut().find(|member| member.id == id) {
+            member.failed += 1;
+            member.breaker.record(now, started, Mark::Cut, self.cool_down);
+            if self.current == id {
                 self.current = 0;
             }
-        }
-        if verdict == Verdict::Answered && self.current == 0 && !member.breaker.is_ejected() {
-            self.current = member.id;
         }
     }
 
@@ -286,13 +320,16 @@ impl Wish<'_> {
 
 impl Member {
     fn new(id: u32, base: Url, weight: u32, next_turn: u64) -> Self {
-        let (breaker, latency, last_lease, in_flight, answered, failed) = Default::default();
+        let (breaker, latency, last_answer, silent_since, last_lease, in_flight, answered, failed) =
+            Default::default();
         Self {
             id,
             base,
             weight,
             breaker,
             latency,
+            last_answer,
+            silent_since,
             next_turn,
             last_lease,
             in_flight,

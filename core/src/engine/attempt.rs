@@ -15,11 +15,14 @@ use crate::exchange::{Command, Link, Order, Report};
 use crate::listener::EventKind;
 use crate::message::{Connection, End, Part, Timings};
 use crate::pipeline::Wake;
+use crate::pipeline::retry::policy::blames_server;
 use crate::{Attempt, Body, Error, ErrorKind, Progress, Request, Response, Time, Timer};
 
 /// How long a full buffer keeps its call's permit, if it has never been read and if it has.
 const UNREAD_GRACE: Duration = Duration::from_millis(10);
 const PAUSED_GRACE: Duration = Duration::from_secs(1);
+/// A body that has been silent this long when the deadline ends it has stalled.
+const STALL: Duration = Duration::from_millis(500);
 /// A call that reconnects for ever must not keep every failure.
 const MAX_RECORDED: usize = 100;
 
@@ -448,12 +451,27 @@ impl Run<'_> {
         }
         let exchange = self.remove_exchange(serial, error.progress()).expect("it was just found");
         if CARRIES_BODIES && let Phase::Receiving(Download { pipe, .. }) = exchange.phase {
+            self.blame_member(&exchange, &error);
             self.call.cut_body = Some((pipe, error.clone()));
             self.env.write_pipe(pipe, Err(error));
         } else {
             self.deliver(exchange.parent, serial, Err(error));
         }
         self.tell_released(&exchange);
+    }
+
+    /// A body fails after the retry stage has gone, so the cluster hears of it from here.
+    fn blame_member(&self, exchange: &Exchange, error: &Error) {
+        let (now, options) = (self.env.now, exchange.request.options());
+        let has_stalled = error.is_timeout()
+            && exchange.timer().0 != Time::NEVER
+            && exchange.last_heard + STALL <= now;
+        if let (Some(cluster), Some(member)) = (&self.config.cluster, options.member)
+            && (has_stalled || blames_server(error))
+            && !(options.is_held() || error.is_blameless())
+        {
+            cluster.roster().record_cut(now, member, exchange.opened);
+        }
     }
 
     fn record(&mut self, serial: u32, outcome: Result<StatusCode, Error>) {

@@ -53,6 +53,8 @@ pub struct Options {
     pub(crate) left_origin: bool,
     /// A timeout of this length is a cluster's, and not the one that it took the place of.
     pub(crate) patience: Option<Duration>,
+    /// The member of the cluster that it is sent to.
+    pub(crate) member: Option<u32>,
 }
 
 impl Options {

@@ -1,6 +1,6 @@
 //! What every Nacos call shares: the client's set-up, its names, and the form of a request.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::key::check_name;
 use super::login::Login;
 use super::profile::{Address, Folder};
 use super::sign::{Sign, Subject};
-use super::{DEFAULT_PORT, Dialect, Key, Profile};
+use super::{DEFAULT_PORT, Dialect, Key, Profile, md5_hex};
 use crate::cluster::{Cluster, ServerList, Strategy};
 use crate::pipeline::RetryPolicy;
 use crate::{Error, ErrorKind, Request, Settings, Url};
@@ -59,17 +59,21 @@ impl Protocol {
         let app_name = HeaderValue::from_str(&profile.app_name)
             .map_err(|_| bad("the app's name holds a control character".into()))?;
 
-        let (servers, mut name) = match &profile.address {
+        let (servers, mut name, is_usual) = match &profile.address {
             Address::Servers(text) => {
                 let list = ServerList::with_default_port(text, DEFAULT_PORT)?;
                 let names: Vec<_> = list.urls().map(Url::authority).collect();
                 let name = format!("fixed-{}", names.join("-").replace(':', "_"));
-                (Servers::Fixed(list.with_default_path(&path(&[context_path])?)), name)
+                let list = list.with_default_path(&path(&[context_path])?);
+                let is_usual = list.urls().all(|url| url.path().trim_end_matches('/') == "/nacos");
+                (Servers::Fixed(list), name, is_usual)
             }
             Address::Endpoint(text) => {
                 let url = endpoint_url(text, &profile)?;
                 let name = url.host().replace(':', "_");
-                (Servers::Listed(url), name)
+                let is_usual = (url.port(), url.path()) == (ENDPOINT_PORT, "/nacos/serverlist")
+                    && !text.contains('?');
+                (Servers::Listed(url), name, is_usual)
             }
         };
         if !namespace.is_empty() {
@@ -80,7 +84,8 @@ impl Protocol {
             Folder::At(folder) => Some(folder.clone()),
             Folder::None => None,
         };
-        let folder = root.map(|root| root.join("nacos/config").join(file_name(&name) + "_nacos"));
+        let folder =
+            root.map(|root| root.join("nacos/config").join(folder_name(&name, &servers, is_usual)));
         let speaks_v3 = AtomicBool::new(profile.dialect == Some(Dialect::V3));
         Ok(Self { profile, encoding, servers, name, app_name, folder, speaks_v3 })
     }
@@ -232,6 +237,11 @@ impl Protocol {
         self.speaks_v3.store(dialect == Dialect::V3, Ordering::Relaxed);
     }
 
+    /// The folder of the snapshots and failover files, if any are used.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
     /// Where an operator may put a file that overrides a config. `None` if no files are used.
     pub fn failover_file(&self, key: &Key) -> Result<Option<PathBuf>, Error> {
         self.file("data/config-data", key)
@@ -252,6 +262,22 @@ impl Protocol {
             folder.join(file_name(&key.group)).join(file_name(&key.data_id))
         }))
     }
+}
+
+/// Nacos's name for the folder, unless that is too long for a file system, or leaves out a port or path
+/// that may be all that tells two environments apart.
+fn folder_name(name: &str, servers: &Servers, is_usual: bool) -> String {
+    const LONGEST: usize = 255;
+    let whole = file_name(name) + "_nacos";
+    if is_usual && whole.len() <= LONGEST {
+        return whole;
+    }
+    let address: String = match servers {
+        Servers::Fixed(list) => list.urls().map(Url::as_str).collect(),
+        Servers::Listed(url) => url.to_string(),
+    };
+    let start = file_name(&name[..name.floor_char_boundary(64)]);
+    format!("{start}-{}_nacos", md5_hex(&(address + name)))
 }
 
 /// On Windows a colon would name a drive or a stream.

@@ -91,6 +91,11 @@ impl Watch {
         (is_news, turn)
     }
 
+    /// Whether the watcher was last told of a value.
+    pub fn has_value(&self) -> bool {
+        self.known.as_ref().is_some_and(|(md5, _)| !md5.is_empty())
+    }
+
     /// Whether there is no use in going on after this result of a get.
     pub fn ends_with(got: &Result<Option<Value>, Error>) -> bool {
         got.as_ref().is_err_and(is_own_doing)

@@ -31,7 +31,7 @@ mod host;
 mod reason;
 #[cfg(feature = "wire")]
 mod redirect;
-mod retry;
+pub(crate) mod retry;
 mod stage;
 
 use std::sync::Arc;
@@ -64,6 +64,8 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     }
     stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.discovery.clone()));
     stages.push(Arc::new(retry::Retry));
+    #[cfg(feature = "wire")]
+    stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.host.clone()));
     #[cfg(feature = "wire")]
     stages.extend(crate::wire::proxy::stage(&settings.wire));
     if !settings.network_interceptors.is_empty() {

@@ -152,3 +152,12 @@ fn a_v3_services_cluster_is_its_usable_instances() {
         server.targets()[1].contains("?serviceName=orders&groupName=G&namespaceId=public&ak=ak&")
     );
 }
+
+#[test]
+fn start_shows_a_wrong_path_a_refusal_and_an_outage() {
+    for (status, cause) in [(404, "context path"), (403, "403"), (503, "503")] {
+        let server = serve(move |exchange| exchange.reply(status, &[], ""));
+        let error = agent(profile(&[&server]).max_retry(0)).start().unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}

@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use okwire::nacos::{Cas, Dialect, Source};
+use okwire::nacos::{Cas, Dialect, Profile, Source};
 use okwire::{ErrorKind, Progress};
 use okwire_testkit::{Exchange, Server};
 
@@ -162,4 +162,43 @@ fn v3_is_found_out_once_and_spoken_from_then_on() {
 
     let error = agent(profile(&[&server]).dialect(Dialect::V1)).configs().get("id").unwrap_err();
     assert!(error.to_string().contains("dialect"), "{error}");
+}
+
+#[test]
+fn a_node_that_lags_is_asked_again_before_its_word_is_taken() {
+    let lags = Arc::new(Mutex::new(false));
+    let script = lags.clone();
+    let server = serve(move |exchange| match std::mem::take(&mut *script.lock().unwrap()) {
+        true => exchange.reply(404, &[], "config data not exist"),
+        false => exchange.ok(if exchange.request.method == "GET" { "a=1" } else { "true" }),
+    });
+    let home = tempfile::tempdir().unwrap();
+    let configs = agent(profile(&[&server]).folder(home.path())).configs();
+    configs.get("id").unwrap();
+    *lags.lock().unwrap() = true;
+    assert_eq!(configs.get("id").unwrap().unwrap().source, Source::Server);
+    *lags.lock().unwrap() = true;
+    assert_eq!(configs.publish_cas("id", "a=2", MD5).unwrap(), Cas::Published);
+}
+
+#[test]
+fn each_environment_has_a_folder_of_its_own_that_can_be_made() {
+    let home = tempfile::tempdir().unwrap();
+    let long: Vec<_> =
+        (0..7).map(|n| format!("nacos-{n}.headless.default.svc.cluster.test")).collect();
+    for profile in [
+        Profile::servers(long.join(",")),
+        Profile::servers(long[..6].join(",")),
+        Profile::servers("a"),
+        Profile::servers("a/prod"),
+        Profile::servers("a").context_path("test"),
+        Profile::endpoint("a"),
+        Profile::endpoint("a:81"),
+        Profile::endpoint("a/nacos/prod"),
+    ] {
+        let configs = agent(profile.folder(home.path())).configs();
+        fs::create_dir_all(configs.folder().unwrap()).unwrap();
+    }
+    assert_eq!(fs::read_dir(home.path().join("nacos/config")).unwrap().count(), 8);
+    assert!(home.path().join("nacos/config/a_nacos").is_dir());
 }

@@ -49,3 +49,23 @@ fn a_failover_file_interrupts_a_long_poll_and_its_removal_is_noticed() {
     assert_eq!(poll.body, b"Listening-Configs=id%02G%023872c9ae3f427af0be0ead09d07ae2cf%02dev%01");
     assert_eq!(poll.header("long-pulling-timeout"), Some("30000"));
 }
+
+#[test]
+fn watchers_share_their_pings() {
+    let servers = [(); 2].map(|()| {
+        serve(|exchange| match exchange.request.method.as_str() {
+            "POST" => exchange.wait_for_hang_up(),
+            _ => exchange.ok("a=1"),
+        })
+    });
+    let profile = profile(&servers.each_ref()).watch_interval(2 * OFTEN);
+    let configs =
+        okwire::nacos::Agent::new(&okwire_smol::client().unwrap(), profile).unwrap().configs();
+    let started = std::time::Instant::now();
+    let watch = |n: u32| smol::spawn(futures::StreamExt::count(configs.watch(&n.to_string())));
+    let _watchers: Vec<_> = (0..50).map(watch).collect();
+    let pings = || servers.iter().map(|server| sent(server, "HEAD").len()).sum::<usize>();
+    okwire_testkit::eventually("it pings", || pings() >= 4);
+    // At most one in each half interval, and its hedge.
+    assert!(pings() as u128 <= 2 * (1 + started.elapsed().as_millis() / OFTEN.as_millis()));
+}

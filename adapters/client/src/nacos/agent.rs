@@ -29,11 +29,13 @@ impl<M: Mode> Agent<M> {
         Ok(Self { link: Arc::new(link), mode: PhantomData })
     }
 
-    /// Gets the server list, logs in and reaches a server, so that a mistake shows at start-up.
+    /// Gets the server list, logs in and asks for a config, so that a mistake shows at start-up.
     /// Without it, the first call does the same.
     pub fn start(&self) -> M::Done<'_, ()> {
         let link = &self.link;
-        M::finish(link.raw.hub(), async { link.ping(&Key::from("okwire")).await.map(drop) })
+        M::finish(link.raw.hub(), async {
+            link.get_from_server(&Key::from("okwire")).await.map(drop)
+        })
     }
 
     /// Begins a GET of a path below the context path, with these parameters in its query.

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use okwire_core::nacos::{Change, Key, Protocol, Source, Value};
+use okwire_core::nacos::{Change, Key, LAG, Protocol, Source, Value};
 
 use super::Changes;
 use super::link::Link;
@@ -37,7 +38,7 @@ impl<M: Mode> Configs<M> {
     /// only if a server says that there is no such config.
     pub fn get(&self, key: impl Into<Key>) -> M::Done<'static, Option<Value>> {
         let (link, key) = (self.link.clone(), key.into());
-        M::finish(self.link.raw.hub(), async move { link.get(&key).await })
+        M::finish(self.link.raw.hub(), async move { link.get(&key, false).await })
     }
 
     /// Sets a config. After an error whose progress is [`MaybeProcessed`](crate::Progress), it may
@@ -73,6 +74,11 @@ impl<M: Mode> Configs<M> {
         )
     }
 
+    /// The folder of the snapshots and failover files, if any are used.
+    pub fn folder(&self) -> Option<&Path> {
+        self.link.protocol.folder()
+    }
+
     /// What [`Self::get`] gives now, and then each change of it.
     pub fn watch(&self, key: impl Into<Key>) -> Changes<M> {
         Changes::new(self.link.clone(), key.into())
@@ -80,11 +86,18 @@ impl<M: Mode> Configs<M> {
 }
 
 impl Link {
-    pub(super) async fn get(&self, key: &Key) -> Result<Option<Value>> {
+    /// `existed` is the caller's word that there was such a config.
+    pub(super) async fn get(&self, key: &Key, existed: bool) -> Result<Option<Value>> {
         if let Some(content) = self.read_failover_file(key).await? {
             return Ok(Some(Value::new(content, Source::Failover)));
         }
-        let (mut value, trouble) = match self.get_from_server(key).await {
+        let mut answer = self.get_from_server(key).await;
+        if matches!(answer, Ok(None))
+            && (existed || matches!(self.read_snapshot(key).await, Ok(Some(_))))
+        {
+            answer = self.get_again(key).await;
+        }
+        let (mut value, trouble) = match answer {
             Ok(value) => {
                 let content = value.as_ref().map(|value| value.content.as_str());
                 let trouble = self.save_snapshot(key, content).await.err();
@@ -102,7 +115,13 @@ impl Link {
         Ok(value)
     }
 
-    async fn get_from_server(&self, key: &Key) -> Result<Option<Value>> {
+    /// Asks again, when a node that lags has had time to catch up.
+    async fn get_again(&self, key: &Key) -> Result<Option<Value>> {
+        self.raw.sleep(LAG).await;
+        self.get_from_server(key).await
+    }
+
+    pub(super) async fn get_from_server(&self, key: &Key) -> Result<Option<Value>> {
         let request = |dialect| self.protocol.get(dialect, key);
         let (dialect, reply) = self.converse(&self.reader, request).await?;
         Protocol::read_value(dialect, &reply)
@@ -116,8 +135,11 @@ impl Link {
         // A write cannot leave a frozen server, so a read, which can, goes ahead of it. For a CAS
         // that read is also the only check that a server before 2.3 would get.
         if let Change::Publish { expected: Some(md5), .. } = change {
-            let present = self.get_from_server(key).await.map_err(Protocol::unchanged)?;
-            if !present.is_some_and(|value| value.md5.eq_ignore_ascii_case(md5.trim())) {
+            let differs = |present: Result<Option<Value>>| {
+                let present = present.map_err(Protocol::unchanged)?;
+                Result::<_>::Ok(present.is_none_or(|it| !it.md5.eq_ignore_ascii_case(md5.trim())))
+            };
+            if differs(self.get_from_server(key).await)? && differs(self.get_again(key).await)? {
                 return Ok(false);
             }
         } else {

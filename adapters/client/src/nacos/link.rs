@@ -14,8 +14,15 @@ pub(super) struct Link {
     pub(super) raw: Client,
     pub(super) reader: Client,
     pub(super) writer: Client,
-    /// When the last ping was sent, and the origin of the server that answered it.
-    last_ping: Mutex<Option<(Time, String)>>,
+    ping: Mutex<Ping>,
+}
+
+#[derive(Default)]
+struct Ping {
+    /// When the latest began.
+    sent: Option<Time>,
+    /// The origin of the server that answered the latest to end.
+    answerer: Option<String>,
 }
 
 impl Link {
@@ -37,7 +44,7 @@ impl Link {
             client.new_builder().try_set(|settings| protocol.set_up(settings, cluster)).build()?;
         let reader = raw.new_builder().retry(Protocol::read_policy()).build()?;
         let writer = raw.new_builder().retry(Protocol::write_policy()).build()?;
-        Ok(Self { protocol, raw, reader, writer, last_ping: Mutex::default() })
+        Ok(Self { protocol, raw, reader, writer, ping: Mutex::default() })
     }
 
     pub(super) fn now(&self) -> Time {
@@ -62,26 +69,24 @@ impl Link {
         Err(refusal.expect("there is always a dialect to try"))
     }
 
-    /// Moves the client to a server that is alive, and names it.
-    pub(super) async fn ping(&self, key: &Key) -> Result<String> {
-        let sent = self.now();
-        let response = self.raw.new_call(self.protocol.ping(key)?).execute().await?;
-        let origin = response.url().origin().to_owned();
-        *lock(&self.last_ping) = Some((sent, origin.clone()));
-        Ok(origin)
-    }
-
-    /// As [`Self::ping`], but content with one that is this fresh. `None` if no server answers, or
-    /// there is no other to move to.
+    /// Moves the client to a server that is alive, and names it. `None` if none has answered, or there
+    /// is no other to move to. A ping that began less than `fresh` ago serves for this one too.
     pub(super) async fn live_server(&self, key: &Key, fresh: Duration) -> Option<String> {
         if self.raw.cluster()?.health().len() == 1 {
             return None;
         }
-        let recent = lock(&self.last_ping).clone().filter(|(sent, _)| self.now() < *sent + fresh);
-        match recent {
-            Some((_, origin)) => Some(origin),
-            None => self.ping(key).await.ok(),
+        if self.claim_ping(fresh) {
+            let response = self.raw.new_call(self.protocol.ping(key).ok()?).execute().await.ok();
+            lock(&self.ping).answerer = response.map(|response| response.url().origin().into());
         }
+        lock(&self.ping).answerer.clone()
+    }
+
+    fn claim_ping(&self, fresh: Duration) -> bool {
+        let (mut ping, now) = (lock(&self.ping), self.now());
+        let is_due = ping.sent.is_none_or(|sent| sent + fresh <= now);
+        ping.sent = if is_due { Some(now) } else { ping.sent };
+        is_due
     }
 }
 

@@ -58,7 +58,7 @@ impl Watcher {
             link.raw.sleep(self.turn.after).await;
             match &self.turn.ask {
                 Ask::Get => {
-                    let got = link.get(&self.key).await;
+                    let got = link.get(&self.key, self.watch.has_value()).await;
                     let is_news;
                     (is_news, self.turn) = self.watch.handle_value(&got, link.protocol.dialect());
                     if is_news {

@@ -58,7 +58,7 @@ impl Failover {
         &mut self,
         cx: &mut Context<'_>,
         cluster: &Cluster,
-        #[allow(unused_mut, reason = "only the wire has a Host override")] mut outcome: Outcome,
+        outcome: Outcome,
     ) -> Step {
         let Some(index) = self.flights.iter().position(|(id, _)| Some(*id) == cx.attempt()) else {
             return Step::Wait;
@@ -73,13 +73,7 @@ impl Failover {
             }
         }
         roster.give_back(cx.now(), &lease, verdict_on(&outcome));
-        let Some(remedy) = remedy else {
-            #[cfg(feature = "wire")]
-            if let (Some(host), Ok(response)) = (&cluster.host, &mut outcome) {
-                super::host::point_back(host, response);
-            }
-            return outcome.into();
-        };
+        let Some(remedy) = remedy else { return outcome.into() };
         if self.is_backing_off {
             return Step::Wait;
         }
@@ -196,10 +190,7 @@ impl Failover {
         let (now, mut request) = (cx.now(), self.tally.prepare(cx.request().clone()));
         let (lease, base) = roster.lease(now, to, is_timed(&request), request.options().is_held());
         request.set_url(base.append(request.url()));
-        #[cfg(feature = "wire")]
-        if let Some(host) = &cluster.host {
-            super::host::address_to(host, &mut request);
-        }
+        request.options_mut().member = Some(lease.member);
         self.tried.push(lease.member);
 
         let mut hedge_at = Time::NEVER;
@@ -308,6 +299,8 @@ fn never_reached_a_server(error: &Error) -> bool {
 fn verdict_on(outcome: &Outcome) -> Verdict {
     match outcome {
         Ok(response) if policy::is_outage(response.status()) => Verdict::Failed,
+        Ok(response) if response.status() == StatusCode::TOO_MANY_REQUESTS => Verdict::Failed,
+        Ok(response) if response.status().as_u16() >= 400 => Verdict::Declined,
         Ok(_) => Verdict::Answered,
         Err(error) if error.is_blameless() || !policy::blames_server(error) => Verdict::Excused,
         Err(error) if error.is_timeout() || error.progress() == Progress::NotSent => Verdict::Down,

@@ -4,9 +4,7 @@
 //! at a time, and is handled here; a call to a cluster is handled by `failover`.
 
 mod failover;
-#[cfg(feature = "wire")]
-mod host;
-pub(super) mod policy;
+pub(crate) mod policy;
 mod setback;
 
 use std::time::Duration;

@@ -1,5 +1,5 @@
 use okwire_core::cluster::{Cluster, Hedging, ServerList, Strategy};
-use okwire_sim::{Mode, Reply, ms, secs};
+use okwire_sim::{Act, Mode, Reply, ms, secs};
 
 use super::{NAMES, STRATEGIES, Trio, cluster, well};
 
@@ -91,4 +91,62 @@ fn with_every_server_ejected_calls_still_find_the_one_that_is_back() {
     let call = net.post("/", "x");
     net.run_until_idle();
     assert_eq!((net.status(call), net.states()), (200, vec!["ejected", "healthy", "ejected"]));
+}
+
+#[test]
+fn a_server_that_cuts_or_stalls_its_bodies_is_ejected() {
+    let head = || Reply::raw("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf");
+    for (reply, most) in [(head().then(Act::Close), 8), (head(), 40)] {
+        for strategy in STRATEGIES {
+            let mut net = Trio::new(1, cluster(strategy));
+            net.configure(|settings| settings.timeouts.deadline = Some(secs(1)));
+            net.fetch("/");
+            net.answer(&net.route(0), reply.clone());
+            let calls = net.load(300, ms(200));
+            let failed =
+                calls.iter().filter(|&&it| net.record(it).result.as_ref().unwrap().is_err());
+            let failed = failed.count();
+            assert!((1..=most).contains(&failed), "{strategy:?}: {failed}");
+        }
+    }
+}
+
+#[test]
+fn a_server_that_refuses_quickly_does_not_attract_calls() {
+    for (status, most) in [(429, 15), (404, 420)] {
+        let mut net = Trio::new(1, cluster(Strategy::LeastLoaded));
+        net.answer("c", Reply::status(status));
+        net.load(1000, ms(50));
+        let count = net.route(0).matches('c').count();
+        assert!(count <= most, "{status}: {count}");
+    }
+}
+
+#[test]
+fn a_request_that_is_slow_by_nature_ejects_no_server_that_answers_others() {
+    let mut net = Trio::new(1, cluster(Strategy::RoundRobin));
+    NAMES.into_iter().for_each(|name| net.answer(name, Reply::status(200).after(secs(6))));
+    let slow = net.request(http::Method::PUT, "/");
+    net.start(slow);
+    net.settle();
+    net.run_for(ms(1));
+    NAMES.into_iter().for_each(|name| net.answer(name, well()));
+    for _ in 0..60 {
+        net.get("/");
+        net.run_for(ms(100));
+        assert_eq!(net.states(), ["healthy"; 3]);
+    }
+    assert_eq!(net.cluster.health()[0].failed, 1);
+}
+
+#[test]
+fn writes_stop_going_to_a_server_that_has_gone_silent() {
+    let mut net = Trio::new(1, cluster(Strategy::LeastLoaded));
+    net.load(100, ms(5));
+    net.answer("a", Reply::nothing());
+    for _ in 0..4000 {
+        net.post("/", "x");
+        net.run_for(ms(5));
+    }
+    assert!(net.route(100).matches('a').count() <= 3);
 }

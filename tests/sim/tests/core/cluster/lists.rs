@@ -101,3 +101,22 @@ fn members_listed_by_address_are_asked_for_their_name_also_after_a_redirect() {
     assert_eq!((net.status(call), net.route(0)), (200, "aa".into()));
     assert_eq!((net.seen()[1].header("host"), &*net.seen()[1].target), (Some("api.test"), "/next"));
 }
+
+#[test]
+fn a_redirect_to_a_leader_keeps_the_name_and_one_to_another_port_leaves_the_cluster() {
+    for (location, route, host, authorization) in [
+        ("http://b/next", "ab", "api.test", Some("secret")),
+        ("http://api.test:81/next", "aapi.test", "api.test:81", None),
+    ] {
+        let mut net = Trio::new(1, cluster(Strategy::Priority).host("api.test").unwrap());
+        net.host("api.test").address(okwire_sim::Peer::replying(200));
+        net.answer("a", Reply::status(307).header("location", location));
+        let mut request = net.request(http::Method::GET, "/");
+        request.headers_mut().insert("authorization", "secret".parse().unwrap());
+        net.start(request);
+        net.run_until_idle();
+        let hop = &net.seen()[1];
+        assert_eq!((&*net.route(0), hop.header("host")), (route, Some(host)));
+        assert_eq!(hop.header("authorization"), authorization);
+    }
+}
