@@ -10,6 +10,8 @@ use okwire_core::{AttemptId, Engine, Time};
 
 pub(crate) struct Jobs {
     rng: fastrand::Rng,
+    /// The longest that either step takes.
+    pub(crate) max_delay: Duration,
     agenda: BTreeMap<(Time, AttemptId, u64), Step>,
 }
 
@@ -18,12 +20,13 @@ enum Step {
     Report(Reply),
 }
 
-/// The longest that either step takes.
-const MAX_DELAY: Duration = Duration::from_millis(2);
-
 impl Jobs {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { rng: fastrand::Rng::with_seed(seed), agenda: BTreeMap::new() }
+        Self {
+            rng: fastrand::Rng::with_seed(seed),
+            max_delay: crate::ms(2),
+            agenda: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn add(&mut self, now: Time, stage: AttemptId, job: Box<dyn IoJob>) {
@@ -47,7 +50,7 @@ impl Jobs {
     }
 
     fn schedule(&mut self, now: Time, stage: AttemptId, step: Step) {
-        let at = now + MAX_DELAY.mul_f64(self.rng.f64());
+        let at = now + self.max_delay.mul_f64(self.rng.f64());
         self.agenda.insert((at, stage, self.rng.u64(..)), step);
     }
 }

@@ -91,6 +91,11 @@ impl Sim {
         self.network.host(name)
     }
 
+    /// How long a stage's blocking job may take to start, and as long again to be heard of.
+    pub fn set_job_delay(&mut self, longest: Duration) {
+        self.jobs.max_delay = longest;
+    }
+
     pub fn set_faults(&mut self, faults: Faults) {
         self.network.faults = faults;
     }

@@ -112,6 +112,13 @@ export default {
     assert.deepEqual((await client.cache()).urls(), [])
   },
 
+  async 'a 304 that a redirect led to confirms nothing'() {
+    const bodies = ['old', 'new']
+    const moved = () => Object.defineProperty(new Response(null, { status: 304 }), 'redirected', { value: true })
+    const client = caching({ fetch: async (_, { headers }) => (headers?.has('if-none-match') ? moved() : new Response(bodies.shift(), { headers: { etag: '"1"' } })) })
+    assert.deepEqual([await client.get('http://a.test/').text(), await client.get('http://a.test/').text()], ['old', 'new'])
+  },
+
   async 'serves a list of servers, and is emptied by a write or by hand'(servers) {
     const [client, { query }] = [caching({ servers }), fresh(servers[0], 200)]
     const twice = async () => [await how(client.get(`/x${query}`)), await how(client.get(`/x${query}`))]

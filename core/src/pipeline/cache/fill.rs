@@ -9,10 +9,11 @@ use std::time::Duration;
 use super::Entry;
 use super::flights::{FlightId, Landing};
 use super::shelf::Filing;
-use super::stage::{Caching, Cause, News, Run};
+use super::stage::{Caching, Cause, News, Permit, Run, STORE_PATIENCE};
 use crate::engine::PipeId;
 use crate::message::{End, Part};
 use crate::pipeline::{Context, Step};
+use crate::portable::MaybeSend;
 use crate::{Body, Error, Time};
 
 /// How far it runs ahead of its reader when nobody else waits.
@@ -32,13 +33,14 @@ pub(super) struct Fill {
     flight: Option<FlightId>,
     store: Storing,
     end: Option<End>,
-    in_grace: bool,
+    grace_ends: Time,
+    _permit: Option<Permit>,
 }
 
 enum Storing {
     Ready(Box<Filing>),
-    /// The store has the filing.
-    Busy,
+    /// The store has the filing, and until this time to give it back.
+    Busy(Time),
     GivenUp,
 }
 
@@ -59,11 +61,11 @@ impl Fill {
         source: Body,
         filing: Filing,
         flight: Option<FlightId>,
-        is_wanted_unread: bool,
+        background: Option<Permit>,
     ) -> Body {
         let store = Storing::Ready(Box::new(filing));
         let (pilot, body) = cx.spawn_writer(|pipe| {
-            let pipe = (!is_wanted_unread).then_some(pipe);
+            let pipe = background.is_none().then_some(pipe);
             Run::Fill(Self {
                 source,
                 pipe,
@@ -71,7 +73,8 @@ impl Fill {
                 flight,
                 store,
                 end: None,
-                in_grace: false,
+                grace_ends: Time::NEVER,
+                _permit: background,
             })
         });
         if let Some(flight) = flight {
@@ -88,13 +91,16 @@ impl Fill {
     ) -> Step {
         match cause {
             Cause::Writable => self.is_read = true,
-            Cause::News(News::Flushed(Some(filing))) => self.store = Storing::Ready(filing),
+            // What the store sends after its time is up is dropped.
+            Cause::News(News::Flushed(Some(filing))) if matches!(self.store, Storing::Busy(_)) => {
+                self.store = Storing::Ready(filing)
+            }
             Cause::News(News::Saved(entry)) => return self.finish(stage, cx, entry),
             Cause::News(News::Flushed(None) | News::Lost) => self.give_up(stage, cx),
-            Cause::Timer => {
-                self.in_grace = false;
+            Cause::Timer if self.store_due() <= cx.now() => self.give_up(stage, cx),
+            Cause::Timer if self.grace_ends <= cx.now() => {
+                self.grace_ends = Time::NEVER;
                 match self.pace(stage, cx) {
-                    _ if self.end.is_some() => {}
                     Pace::Unwanted => return self.fail(stage, cx, Error::cancelled()),
                     Pace::Stalled => {
                         stage.flights().land(cx, self.flight.take(), Landing::Diverted)
@@ -117,24 +123,23 @@ impl Fill {
     fn advance(mut self, stage: &Caching, cx: &mut Context<'_>) -> Step {
         loop {
             let pace = self.pace(stage, cx);
-            if matches!(pace, Pace::Stalled | Pace::Unwanted) && !self.in_grace {
-                self.in_grace = true;
-                cx.set_timer(cx.now() + GRACE);
+            if matches!(pace, Pace::Stalled | Pace::Unwanted) && self.end.is_none() {
+                self.grace_ends = self.grace_ends.min(cx.now() + GRACE);
             }
             match (&self.store, pace) {
                 (Storing::GivenUp, _) if self.end.is_some() => return self.finish(stage, cx, None),
                 (Storing::GivenUp, Pace::Unwanted) => return Step::finish(),
                 (Storing::GivenUp, _) if self.pipe.is_none() => return Step::finish(),
-                (Storing::Busy, _) | (_, Pace::Pause | Pace::Stalled) => break,
+                (Storing::Busy(_), _) | (_, Pace::Pause | Pace::Stalled) => break,
                 _ => {}
             }
             match cx.read(&mut self.source) {
                 Poll::Pending => break,
                 Poll::Ready(Err(error)) => return self.fail(stage, cx, error),
                 Poll::Ready(Ok(Part::End(end))) => {
-                    self.end = Some(end);
-                    cx.set_timer(Time::NEVER);
-                    self.hand_to_store(stage, cx, |filing| News::Saved(filing.finish()));
+                    (self.end, self.grace_ends) = (Some(end), Time::NEVER);
+                    let now = cx.wall_time();
+                    self.hand_to_store(stage, cx, move |filing| News::Saved(filing.finish(now)));
                 }
                 Poll::Ready(Ok(Part::Data(data))) => {
                     if let Storing::Ready(filing) = &mut self.store {
@@ -146,11 +151,17 @@ impl Fill {
                             });
                         }
                     }
+                    stage.flights().note_received(self.flight, data.len());
                     self.write(cx, Ok(Part::Data(data)));
                 }
             }
         }
+        cx.set_timer(self.grace_ends.min(self.store_due()));
         Run::Fill(self).wait(cx)
+    }
+
+    fn store_due(&self) -> Time {
+        if let Storing::Busy(due) = self.store { due } else { Time::NEVER }
     }
 
     fn pace(&self, stage: &Caching, cx: &Context<'_>) -> Pace {
@@ -166,8 +177,13 @@ impl Fill {
         }
     }
 
-    fn hand_to_store(&mut self, stage: &Caching, cx: &mut Context<'_>, work: fn(Filing) -> News) {
-        match std::mem::replace(&mut self.store, Storing::Busy) {
+    fn hand_to_store(
+        &mut self,
+        stage: &Caching,
+        cx: &mut Context<'_>,
+        work: impl FnOnce(Filing) -> News + MaybeSend + 'static,
+    ) {
+        match std::mem::replace(&mut self.store, Storing::Busy(cx.now() + STORE_PATIENCE)) {
             Storing::Ready(filing) => stage.ask(cx, move |_| work(*filing)),
             other => self.store = other,
         }

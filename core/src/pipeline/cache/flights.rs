@@ -39,6 +39,8 @@ struct Flight {
     /// The run that carries it, which is told when its first waiter comes and when its last goes.
     pilot: AttemptId,
     head: Option<Arc<Head>>,
+    /// How much of its body has come.
+    received: u64,
     waiters: BTreeMap<AttemptId, Query>,
 }
 
@@ -91,8 +93,10 @@ impl Flights {
         self.last_id += 1;
         let (id, route) = (FlightId(self.last_id), route(query));
         self.routes.entry(route.clone()).or_default().push(id);
-        self.flights
-            .insert(id, Flight { route, ticket, pilot, head: None, waiters: BTreeMap::new() });
+        self.flights.insert(
+            id,
+            Flight { route, ticket, pilot, head: None, received: 0, waiters: BTreeMap::new() },
+        );
         id
     }
 
@@ -116,6 +120,16 @@ impl Flights {
         if flight.waiters.is_empty() {
             cx.wake(flight.pilot, News::Waiters);
         }
+    }
+
+    pub(super) fn note_received(&mut self, id: Option<FlightId>, bytes: usize) {
+        if let Some(flight) = id.and_then(|id| self.flights.get_mut(&id)) {
+            flight.received += bytes as u64;
+        }
+    }
+
+    pub(super) fn received(&self, id: FlightId) -> u64 {
+        self.flights.get(&id).map_or(0, |flight| flight.received)
     }
 
     pub(super) fn has_waiters(&self, id: Option<FlightId>) -> bool {

@@ -10,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Version};
 
 use super::directives::{self, Directives};
 use super::fields::{put_field, take_field};
-use super::query::{Digest, Query};
+use super::query::{self, Digest, Query};
 use super::rules;
 use crate::message::headers;
 use crate::{Response, Url};
@@ -21,6 +21,8 @@ const VERSIONS: [Version; 4] =
     [Version::HTTP_11, Version::HTTP_10, Version::HTTP_2, Version::HTTP_3];
 /// How far the system's clock may step back before what it has dated is distrusted.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
+/// The longest lifetime that is guessed. Reproducible builds date their files to 1970.
+const MAX_GUESS: Duration = Duration::from_secs(24 * 60 * 60);
 /// Older than any lifetime.
 const ANCIENT: Duration = Duration::from_secs(1 << 40);
 
@@ -105,7 +107,8 @@ impl Head {
 
     /// The head to store for a response. `None` if it can match no request.
     pub(super) fn new(query: &Query, response: &Response, span: Span) -> Option<Self> {
-        let (headers, mut out) = (response.headers(), vec![FORMAT]);
+        let (headers, sent, mut out) = (response.headers(), response.request()?, vec![FORMAT]);
+        let varies = varies(headers).filter(|varies| query.was_sent_as(sent, varies))?;
         out.put_u16_le(response.status().as_u16());
         out.put_u8(
             VERSIONS.iter().position(|&known| known == response.version()).unwrap_or(0) as u8
@@ -113,8 +116,8 @@ impl Head {
         out.put_u64_le(span.requested.as_millis() as u64);
         out.put_u64_le(span.received.as_millis() as u64);
         out.put_slice(&query.credentials);
-        out.put_slice(&query.variant(&varies(headers)?));
-        put_field(&mut out, response.request()?.url().as_str().as_bytes());
+        out.put_slice(&query::variant(&query.request, &varies));
+        put_field(&mut out, sent.url().as_str().as_bytes());
         let of_connection: Vec<_> = headers::list(headers, &CONNECTION).take(64).collect();
         for (name, value) in headers.iter().filter(|(name, _)| rules::is_stored(name)) {
             if !of_connection.iter().any(|listed| listed.eq_ignore_ascii_case(name.as_ref())) {
@@ -127,12 +130,13 @@ impl Head {
 
     /// Whether it was fetched for the same user and the same variant.
     pub(super) fn fits(&self, query: &Query) -> bool {
-        self.credentials == query.credentials && self.variant == query.variant(&self.varies)
+        self.credentials == query.credentials
+            && self.variant == query::variant(&query.request, &self.varies)
     }
 
-    /// Whether it was asked for while the other was on its way.
-    pub(super) fn is_newer_than(&self, other: &Self) -> bool {
-        other.requested < self.requested && self.requested <= other.received
+    /// Whether it was asked for after the other, and not just dated by a clock that was ahead.
+    pub(super) fn is_newer_than(&self, other: &Self, now: Duration) -> bool {
+        other.requested < self.requested && self.requested <= now
     }
 
     pub(super) fn age(&self, now: Duration) -> Duration {
@@ -186,7 +190,8 @@ fn lifetime(
         // §5.3: a date that cannot be read, such as "0", is in the past.
         date(headers, EXPIRES).unwrap_or_default().saturating_sub(generated)
     } else if url.query().is_none() && (directives.cacheable || rules::is_cacheable(status)) {
-        generated.saturating_sub(date(headers, LAST_MODIFIED).unwrap_or(generated)) / 10
+        let unchanged = generated.saturating_sub(date(headers, LAST_MODIFIED).unwrap_or(generated));
+        MAX_GUESS.min(unchanged / 10)
     } else {
         Duration::ZERO
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::shelf::Shelf;
-use super::stage::{Caching, Cause, News, Run};
+use super::stage::{Caching, Cause, News, Run, STORE_PATIENCE};
 use super::{Blob, Chunks};
 use crate::engine::PipeId;
 use crate::exchange::BODY_BUFFER;
@@ -57,7 +57,8 @@ impl Play {
     ) -> Step {
         match cause {
             Cause::News(News::Read(Some(reading))) => self.reading = Some(reading),
-            Cause::News(_) => {
+            Cause::Timer if self.reading.is_some() => {}
+            Cause::News(_) | Cause::Timer => {
                 let error =
                     Error::new(ErrorKind::Body, "the cache could not read on in a stored body");
                 return self.fail(cx, error);
@@ -72,6 +73,7 @@ impl Play {
                 return Step::finish();
             }
             stage.ask(cx, |shelf| News::Read(reading.advance(shelf)));
+            cx.set_timer(cx.now() + STORE_PATIENCE);
         }
         Run::Play(self).wait(cx)
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use http::header::{
     ACCEPT_ENCODING, ACCEPT_LANGUAGE, HOST, IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE,
-    IF_UNMODIFIED_SINCE, PROXY_AUTHORIZATION, RANGE, UPGRADE,
+    IF_UNMODIFIED_SINCE, RANGE, UPGRADE,
 };
-use http::{HeaderName, Method};
+use http::{HeaderName, HeaderValue, Method};
 use sha2::{Digest as _, Sha256};
 
 use super::directives::{self, Directives};
@@ -93,33 +93,36 @@ impl Query {
         self.reads && !self.is_ranged && !options.is_held() && options.nesting.is_none()
     }
 
-    /// Whether it left with the credentials that it has here. Any that are added below the cache
+    /// Whether it left as it is here in all that chose the reply. What is changed below the cache
     /// could not be told apart by a later lookup.
-    pub(super) fn spoke_for_itself(&self, sent: &Request) -> bool {
-        let [here, there] =
-            [&self.request, sent].map(|request| credentials(request, self.behind_browser, &[]));
-        here == there
+    pub(super) fn was_sent_as(&self, sent: &Request, varies: &[HeaderName]) -> bool {
+        // `Host` is in the key, and is spelt out only below.
+        let varies: Vec<_> = varies.iter().filter(|&name| name != HOST).cloned().collect();
+        let [here, there] = [&self.request, sent].map(|request| {
+            (credentials(request, self.behind_browser, &[]), variant(request, &varies))
+        });
+        here == there && sent.url().target().ends_with(self.request.url().target())
     }
+}
 
-    /// Stands for its values of these headers, in a form that hides what makes no difference (§4.1).
-    pub(super) fn variant(&self, names: &[HeaderName]) -> Digest {
-        if names.is_empty() {
-            return Digest::default();
-        }
-        let mut digest = Sha256::new();
-        for name in names {
-            let lines = self.request.headers_to_send().filter(|(sent, _)| *sent == name);
-            for item in lines.flat_map(|(_, line)| directives::items(line.as_bytes())) {
-                match *name {
-                    ACCEPT_ENCODING | ACCEPT_LANGUAGE => digest.update(item.to_ascii_lowercase()),
-                    _ => digest.update(item),
-                }
-                digest.update(b"\r");
-            }
-            digest.update(b"\n");
-        }
-        digest.finalize().into()
+/// Stands for a request's values of these headers, in a form that hides what makes no difference (§4.1).
+pub(super) fn variant(request: &Request, names: &[HeaderName]) -> Digest {
+    if names.is_empty() {
+        return Digest::default();
     }
+    let mut digest = Sha256::new();
+    for name in names {
+        let lines = request.headers_to_send().filter(|(sent, _)| *sent == name);
+        for item in lines.flat_map(|(_, line)| directives::items(line.as_bytes())) {
+            match *name {
+                ACCEPT_ENCODING | ACCEPT_LANGUAGE => digest.update(item.to_ascii_lowercase()),
+                _ => digest.update(item),
+            }
+            digest.update(b"\r");
+        }
+        digest.update(b"\n");
+    }
+    digest.finalize().into()
 }
 
 /// The URL that the caller has a request cached under, if any.
@@ -146,7 +149,7 @@ pub(super) fn key_of<'a>(url: &'a Url, request: &Request, settings: &Settings) -
 fn credentials(request: &Request, behind_browser: bool, identity: &[u8]) -> Digest {
     let mut digest = (!identity.is_empty()).then(|| Sha256::new_with_prefix(identity));
     for (name, value) in request.headers() {
-        if behind_browser || (headers::is_secret(name, value) && name != PROXY_AUTHORIZATION) {
+        if behind_browser || is_credential(name, value) {
             let digest = digest.get_or_insert_with(Sha256::new);
             [name.as_str().as_bytes(), b":", value.as_bytes(), b"\n"]
                 .iter()
@@ -154,4 +157,23 @@ fn credentials(request: &Request, behind_browser: bool, identity: &[u8]) -> Dige
         }
     }
     digest.map(|digest| digest.finalize().into()).unwrap_or_default()
+}
+
+/// Guessing too widely costs a miss, and too narrowly serves one user another's reply.
+fn is_credential(name: &HeaderName, value: &HeaderValue) -> bool {
+    const WORDS: [&str; 10] = [
+        "auth",
+        "credential",
+        "jwt",
+        "key",
+        "passw",
+        "secret",
+        "session",
+        "signature",
+        "token",
+        "user",
+    ];
+    !matches!(name.as_str(), "user-agent" | "idempotency-key" | "proxy-authorization")
+        && (headers::is_secret(name, value)
+            || WORDS.iter().any(|word| name.as_str().contains(word)))
 }

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use http::header::{
-    AGE, CACHE_CONTROL, CONTENT_TYPE, DATE, ETAG, EXPIRES, IF_MODIFIED_SINCE, IF_NONE_MATCH,
-    LAST_MODIFIED,
+    AGE, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, DATE, ETAG, EXPIRES, IF_MODIFIED_SINCE,
+    IF_NONE_MATCH, LAST_MODIFIED, TRANSFER_ENCODING,
 };
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Version};
 
 use super::directives::Directives;
 use super::head::{Head, Span};
@@ -67,8 +67,12 @@ pub(super) fn covers(
                 | ErrorKind::Timeout(_)
         ),
     };
+    is_outage && may_stand_in(head, query, now)
+}
+
+pub(super) fn may_stand_in(head: &Head, query: &Query, now: Duration) -> bool {
     let allowance = query.directives.stale_if_error.or(head.directives.stale_if_error);
-    is_outage && is_stale_within(head, head.age(now), allowance)
+    is_stale_within(head, head.age(now), allowance)
 }
 
 /// Whether a response that has just come could answer another request without asking the server.
@@ -108,13 +112,21 @@ pub(super) fn storable(query: &Query, response: &Response, span: Span) -> Option
         || is_endless
         || would_loop
         || response.extensions().get::<Unstorable>().is_some()
-        || !query.spoke_for_itself(response.request()?)
     {
         return None;
     }
     // An error that is stale at once could only push out what `stale-if-error` wants kept.
     Head::new(query, response, span)
         .filter(|head| !(status.is_server_error() && head.lifetime.is_zero()))
+}
+
+/// Whether only the closing of a clear connection ends its body, so that a cut one looks whole.
+pub(super) fn ends_unmarked(response: &Response) -> bool {
+    response.connection().is_some_and(|link| !link.secure && link.version < Version::HTTP_2)
+        && response.status() != StatusCode::NO_CONTENT
+        && ![CONTENT_LENGTH, TRANSFER_ENCODING]
+            .iter()
+            .any(|name| response.headers().contains_key(name))
 }
 
 /// RFC 9110 §15.1: whether a status may be stored though the server has not said so.
@@ -173,12 +185,18 @@ pub(super) fn announce_mode(request: &mut Request) {
 }
 
 /// §4.3.4: whether a 304 speaks of the stored response. A server that compresses may weaken a tag.
-pub(super) fn confirms(head: &Head, fresh: &HeaderMap) -> bool {
+pub(super) fn confirms(head: &Head, response: &Response) -> bool {
     fn tag(headers: &HeaderMap) -> Option<&[u8]> {
         let tag = headers.get(ETAG)?.as_bytes();
         Some(tag.strip_prefix(b"W/").unwrap_or(tag))
     }
-    tag(&head.headers).zip(tag(fresh)).is_none_or(|(stored, fresh)| stored == fresh)
+    let (stored, fresh) = (&head.headers, response.headers());
+    let agrees = match tag(stored).zip(tag(fresh)) {
+        Some((stored, fresh)) => stored == fresh,
+        None => stored.get(LAST_MODIFIED).zip(fresh.get(LAST_MODIFIED)).is_none_or(|(a, b)| a == b),
+    };
+    // A transport that follows redirects may have brought another URL's 304.
+    agrees && response.extensions().get::<Unstorable>().is_none()
 }
 
 /// §3.2: makes a 304 into the stored response, brought up to date.

@@ -4,8 +4,9 @@
 use std::hash::BuildHasher;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use foldhash::fast::RandomState;
 
@@ -24,6 +25,8 @@ const BATCH: usize = 256 << 10;
 pub(super) struct Shelf {
     pub(super) store: Box<dyn Store>,
     pub(super) stats: Mutex<CacheStats>,
+    /// The bytes of the bodies that are on their way in.
+    arriving: AtomicU64,
     hasher: RandomState,
     stripes: [Stripe; 32],
     /// The keys that have tickets out, by their hash.
@@ -62,13 +65,15 @@ pub(super) struct Filing {
     batch: Vec<u8>,
     size: u64,
     is_stored: bool,
+    /// Whether the entries that it is to replace must go even if it is not stored.
+    outdates: bool,
 }
 
 impl Shelf {
     pub(super) fn new(store: Box<dyn Store>) -> Self {
-        let (stats, hasher, stripes) = Default::default();
+        let (stats, arriving, hasher, stripes) = Default::default();
         let (watched, condemned) = (Mutex::new(seeded_map(0)), Mutex::new(seeded_map(0)));
-        Self { store, stats, hasher, stripes, watched, condemned }
+        Self { store, stats, arriving, hasher, stripes, watched, condemned }
     }
 
     pub(super) fn count(&self, change: impl FnOnce(&mut CacheStats)) {
@@ -123,12 +128,18 @@ impl Shelf {
         self.set(key, Vec::new())
     }
 
-    /// Removes the entries that fit a request.
-    pub(super) fn discard(&self, query: &Query) {
-        let _gate = lock(&self.stripe(query.key()).gate);
-        let mut entries = self.entries(query.key());
-        entries.retain(|entry| !entry.head.fits(query));
-        self.attempt(|| self.set(query.key(), entries));
+    /// Removes the entries that fit a request, but for any that is newer than `successor`.
+    pub(super) fn discard(&self, query: &Query, successor: Option<&Head>) {
+        let (key, _gate) = (query.key(), lock(&self.stripe(query.key()).gate));
+        let is_newer =
+            |old: &Head| successor.is_some_and(|new| old.is_newer_than(new, Duration::MAX));
+        let mut entries = self.entries(key);
+        let count = entries.len();
+        entries.retain(|entry| !entry.head.fits(query) || is_newer(&entry.head));
+        // A store that cannot write may still be able to remove.
+        if entries.len() < count && self.attempt(|| self.set(key, entries)).is_none() {
+            self.attempt(|| self.set(key, Vec::new()));
+        }
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {
@@ -147,11 +158,11 @@ impl Shelf {
         done
     }
 
-    fn put(&self, ticket: &Ticket, query: &Query, new: Entry) -> Option<()> {
+    fn put(&self, ticket: &Ticket, query: &Query, new: Entry, now: Duration) -> Option<()> {
         let stripe = self.stripe(query.key());
         let _gate = lock(&stripe.gate);
         let mut entries = self.entries(query.key());
-        let is_newer = |old: &Entry| old.head.fits(query) && old.head.is_newer_than(&new.head);
+        let is_newer = |old: &Entry| old.head.fits(query) && old.head.is_newer_than(&new.head, now);
         if !ticket.is_valid() || entries.iter().any(is_newer) {
             return None;
         }
@@ -207,14 +218,17 @@ impl Drop for Ticket {
 }
 
 impl Filing {
-    pub(super) fn new(ticket: Arc<Ticket>, query: Query, head: Arc<Head>) -> Self {
-        Self { ticket, query, head, spool: None, batch: Vec::new(), size: 0, is_stored: false }
+    pub(super) fn new(ticket: Arc<Ticket>, query: Query, head: Arc<Head>, outdates: bool) -> Self {
+        let (spool, batch, size, is_stored) = Default::default();
+        Self { ticket, query, head, spool, batch, size, is_stored, outdates }
     }
 
-    /// Takes more of the body. False if that makes it too large.
+    /// Takes more of the body. False if that makes it, or all that are arriving, too large.
     pub(super) fn push(&mut self, data: &[u8]) -> bool {
-        self.size += data.len() as u64;
-        let fits = self.size <= self.ticket.shelf.max_body();
+        let (shelf, length) = (&self.ticket.shelf, data.len() as u64);
+        self.size += length;
+        let arriving = shelf.arriving.fetch_add(length, Ordering::Relaxed) + length;
+        let fits = self.size <= shelf.max_body() && arriving <= shelf.store.max_size();
         if fits {
             self.batch.extend_from_slice(data);
         }
@@ -239,24 +253,30 @@ impl Filing {
 
     /// Stores the response with the body that was pushed. The entry is good for those who shared
     /// its exchange even if it could not be stored.
-    pub(super) fn finish(self) -> Option<Entry> {
+    pub(super) fn finish(self, now: Duration) -> Option<Entry> {
         let mut filing = self.flush()?;
         let spool = filing.spool.take()?;
         let body = filing.ticket.shelf.attempt(|| spool.finish())?;
-        Some(filing.finish_with(body))
+        Some(filing.finish_with(body, now))
     }
 
     /// Stores the response with a body that the store has already.
-    pub(super) fn finish_with(mut self, body: Content) -> Entry {
+    pub(super) fn finish_with(mut self, body: Content, now: Duration) -> Entry {
         let entry = Entry { head: self.head.clone(), body };
-        self.is_stored = self.ticket.shelf.put(&self.ticket, &self.query, entry.clone()).is_some();
+        self.is_stored =
+            self.ticket.shelf.put(&self.ticket, &self.query, entry.clone(), now).is_some();
         entry
     }
 }
 
 impl Drop for Filing {
     fn drop(&mut self) {
-        self.ticket.shelf.count(|stats| match self.is_stored {
+        let shelf = &self.ticket.shelf;
+        shelf.arriving.fetch_sub(self.size, Ordering::Relaxed);
+        if self.outdates && !self.is_stored {
+            shelf.discard(&self.query, Some(&self.head));
+        }
+        shelf.count(|stats| match self.is_stored {
             true => stats.writes += 1,
             false => stats.abandoned_writes += 1,
         });

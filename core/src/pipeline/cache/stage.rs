@@ -1,6 +1,7 @@
 //! The cache as a stage: it starts a run for each request, and hands each event to its run.
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::fill::Fill;
 use super::flights::{Flights, Landing};
@@ -13,11 +14,20 @@ use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
 use crate::portable::{AnyValue, MaybeSend, lock};
 use crate::{Error, Response};
 
+/// How long a run waits for one job of the store before it takes that job as lost.
+pub(super) const STORE_PATIENCE: Duration = Duration::from_secs(5);
+/// How many revalidations one client runs in the background, where the dispatcher does not count them.
+const MAX_BACKGROUND: usize = 8;
+
+/// The right to run in the background. The clones of one `Arc` count themselves.
+pub(super) type Permit = Arc<()>;
+
 pub(in crate::pipeline) struct Caching {
     cache: Cache,
     /// The client certificate and the like: credentials that no header shows.
     identity: Vec<u8>,
     flights: Mutex<Flights>,
+    background: Permit,
 }
 
 /// What a run is doing while it waits. A write that is under way, and a request that the cache
@@ -58,7 +68,7 @@ pub(super) enum Cause {
 
 impl Caching {
     pub(in crate::pipeline) fn new(cache: Cache, identity: Vec<u8>) -> Self {
-        Self { cache, identity, flights: Mutex::new(Flights::new()) }
+        Self { cache, identity, flights: Mutex::new(Flights::new()), background: Permit::default() }
     }
 
     pub(super) fn shelf(&self) -> &Arc<Shelf> {
@@ -67,6 +77,10 @@ impl Caching {
 
     pub(super) fn flights(&self) -> MutexGuard<'_, Flights> {
         lock(&self.flights)
+    }
+
+    pub(super) fn background_permit(&self) -> Option<Permit> {
+        (Arc::strong_count(&self.background) <= MAX_BACKGROUND).then(|| self.background.clone())
     }
 
     /// Has some work done with the store, wherever that store may be used. Its news comes later.

@@ -5,7 +5,7 @@ use http::HeaderValue;
 use http::header::{CONTENT_LOCATION, LOCATION};
 
 use super::query::{key_of, stand_in};
-use super::stage::{Caching, News, Run};
+use super::stage::{Caching, News, Run, STORE_PATIENCE};
 use crate::pipeline::{Context, Step};
 use crate::{Error, Progress, Request, Response, Url};
 
@@ -34,6 +34,7 @@ pub(super) fn end(stage: &Caching, cx: &mut Context<'_>, outcome: Result<Respons
     }
     // The caller's next request must not find what this one outdated.
     invalidate(stage, cx, keys);
+    cx.set_timer(cx.now() + STORE_PATIENCE);
     Run::Invalidating(outcome).wait(cx)
 }
 

@@ -18,6 +18,7 @@ fn a_response_is_fresh_for_as_long_as_its_headers_say() {
         (&[("expires", IN_100_S), ("date", NOW)], 100),
         (&[("expires", "Tuesday, 14-Nov-23 22:15:00 GMT")], 100),
         (&[("last-modified", BEFORE_1000_S)], 100),
+        (&[("last-modified", "Thu, 01 Jan 1970 00:00:01 GMT")], 86_400),
         (&[("cache-control", "max-age=99999999999999999999999")], 1 << 31),
         (&[("expires", "0"), ("last-modified", BEFORE_1000_S)], 0),
         (&[("cache-control", "max-age=-1"), ("expires", IN_100_S)], 0),
@@ -176,4 +177,25 @@ fn a_failure_is_covered_only_by_leave() {
             assert_eq!(net.record(call).response.is_some(), is_covered, "{stored}; {asked}");
         });
     }
+}
+
+#[test]
+fn stale_if_error_answers_before_the_deadline() {
+    with_replies([reply("max-age=1, stale-if-error=60", "old"), Reply::nothing()], |net| {
+        net.configure(|settings| settings.timeouts.deadline = Some(secs(5)));
+        net.ask(&[]);
+        net.run_for(secs(2));
+        assert_eq!((net.ask(&[]), net.elapsed().as_secs()), (StaleOnError, 6));
+    });
+}
+
+#[test]
+fn only_a_few_revalidations_run_in_the_background() {
+    with_replies([reply("max-age=0, stale-while-revalidate=999", "x").after(secs(5))], |net| {
+        for (expected, requests) in [(Miss, 20), (Stale, 28), (Stale, 36)] {
+            assert!((0..20).all(|index| net.ask_for(&format!("{URL}{index}")) == expected));
+            net.run_for(secs(10));
+            assert_eq!(net.seen().len(), requests);
+        }
+    });
 }

@@ -49,6 +49,14 @@ fn fresh(body: impl Into<bytes::Bytes>) -> Reply {
     reply("max-age=60", body)
 }
 
+/// A fresh reply whose length is not announced.
+fn chunked(body: &[u8]) -> Reply {
+    let head = "HTTP/1.1 200 OK\r\ncache-control: max-age=60\r\ntransfer-encoding: chunked\r\n\r\n";
+    Reply::raw(format!("{head}{:x}\r\n", body.len()))
+        .then_send(body.to_vec())
+        .then_send("\r\n0\r\n\r\n")
+}
+
 /// Bytes that differ from place to place.
 fn pattern(length: usize) -> Vec<u8> {
     (0..length).map(|index| (index % 251) as u8).collect()

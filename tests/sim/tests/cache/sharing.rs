@@ -173,3 +173,14 @@ fn nobody_joins_after_a_write_and_the_overtaken_reply_is_not_stored() {
         },
     );
 }
+
+#[test]
+fn waiters_stay_with_a_long_body_while_it_moves() {
+    let peer = || Peer::scripted([reply("max-age=999", pattern(4 << 20))]).bandwidth(64 << 10);
+    on_each_store(peer, |net| {
+        let calls = [0; 3].map(|_| launch(net, &[]));
+        net.finish(&calls);
+        assert!(net.elapsed() > secs(60));
+        assert_eq!(calls.map(|call| net.how(call)), [Miss, Shared, Shared]);
+    });
+}

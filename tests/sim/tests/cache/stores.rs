@@ -10,9 +10,9 @@ use okwire_core::pipeline::cache::CacheStatus::{Hit, Miss};
 use okwire_core::pipeline::cache::{
     Blob, Cache, Chunks, Content, Entry, Head, MemoryStore, Spool, Store,
 };
-use okwire_sim::{Peer, Reply};
+use okwire_sim::{Peer, Reply, secs};
 
-use crate::{Caller, SIZE, URL, fresh, pattern, with_cache, with_replies};
+use crate::{Caller, SIZE, URL, chunked, fresh, pattern, with_cache, with_replies};
 
 /// A store that blocks, streams its bodies and fails on demand.
 pub struct Slow(MemoryStore, Arc<Faults>);
@@ -110,7 +110,7 @@ fn a_store_that_fails_halfway_through_a_body_costs_the_caller_nothing() {
     let peer = Peer::scripted([fresh(body.clone())]).bandwidth(1 << 20);
     let mut net = with_cache(1, Cache::new(Slow::new(SIZE, faults.clone())), peer);
     let calls = [net.get(URL), net.get(URL)];
-    net.run_for(okwire_sim::secs(2));
+    net.run_for(secs(2));
     faults.rate.store(100, Ordering::Relaxed);
     net.finish(&calls);
     assert!(calls.iter().all(|&call| net.how(call) == Miss && net.record(call).body == body));
@@ -132,9 +132,7 @@ fn the_least_recently_used_url_makes_way() {
 #[test]
 fn a_body_over_half_the_size_is_passed_on_and_not_stored() {
     let body = pattern(600_000);
-    let head = "HTTP/1.1 200 OK\r\ncache-control: max-age=60\r\n\r\n";
-    let unannounced = Reply::raw(head).then_send(body.clone()).then(okwire_sim::Act::Close);
-    for reply in [fresh(body.clone()), unannounced] {
+    for reply in [fresh(body.clone()), chunked(&body)] {
         let mut net = with_cache(1, Cache::memory(1 << 20), Peer::scripted([reply]));
         let call = net.call(&[]);
         assert!(net.record(call).body == body);
@@ -193,4 +191,38 @@ fn no_cut_or_garbled_head_panics() {
         let is_ours = garbled.first() == encoded.first();
         assert!(Head::from_bytes(garbled.into()).is_none() || is_ours);
     }
+}
+
+#[test]
+fn a_reply_that_cannot_be_stored_still_outdates_the_one_before() {
+    let peer = Peer::scripted([fresh("old"), chunked(&pattern(600_000)), fresh("new")]);
+    let mut net = with_cache(1, Cache::memory(1 << 20), peer);
+    assert_eq!([net.ask(&[]), net.ask(&[("cache-control", "no-cache")]), net.ask(&[])], [Miss; 3]);
+}
+
+#[test]
+fn bodies_that_are_arriving_hold_no_more_than_the_size_together() {
+    let unfinished = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nfffff\r\n";
+    let peer = Peer::scripted([Reply::raw(unfinished).then_send(pattern(400_000))]);
+    let mut net = with_cache(1, Cache::memory(1 << 20), peer);
+    let calls = [0, 1, 2, 3, 4].map(|index| net.get(&format!("{URL}{index}")));
+    net.run_for(secs(1));
+    assert!(calls.iter().all(|&call| net.record(call).body.len() == 400_000));
+    assert!((3..5).contains(&net.cache().stats().abandoned_writes));
+}
+
+#[test]
+fn a_store_that_hangs_delays_calls_and_fails_none() {
+    let body = pattern(600_000);
+    let mut net = with_cache(
+        1,
+        Cache::new(Slow::new(SIZE, Arc::default())),
+        Peer::scripted([fresh(body.clone())]),
+    );
+    net.ask(&[]);
+    net.set_job_delay(secs(100_000));
+    let calls = [net.get(URL), net.post(&format!("{URL}other"), "x")];
+    net.run_for(secs(11));
+    assert!(calls.iter().all(|&call| net.status(call) == 200 && net.record(call).body == body));
+    net.assert_no_leaks();
 }

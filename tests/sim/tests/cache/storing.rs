@@ -88,33 +88,65 @@ fn variants_live_side_by_side() {
 #[test]
 fn nobody_is_served_anothers_reply() {
     with_replies([reply("public, max-age=60", "x")], |net| {
-        let users: [&[_]; 7] = [
+        let users: [&[_]; 9] = [
             &[("authorization", "ann")],
             &[("authorization", "bob")],
             &[("cookie", "ann")],
             &[("authorization", "ann"), ("cookie", "ann")],
             &[("x-api-key", "ann")],
+            &[("accessToken", "ann")],
+            &[("x-session-id", "ann")],
             &[("host", "b.test")],
             &[],
         ];
-        assert_eq!(users.map(|user| net.ask(user)), [Miss; 7]);
-        assert_eq!(users.map(|user| net.ask(user)), [Hit; 7]);
+        assert_eq!(users.map(|user| net.ask(user)), [Miss; 9]);
+        assert_eq!(users.map(|user| net.ask(user)), [Hit; 9]);
     });
 }
 
 #[test]
-fn a_reply_to_credentials_added_below_the_cache_is_not_stored() {
-    struct Sign;
-    impl Stage for Sign {
+fn a_reply_that_was_chosen_by_a_change_below_the_cache_is_not_stored() {
+    struct Change(&'static str);
+    impl Stage for Change {
         fn on_request(&self, cx: &mut Context<'_>) -> Step {
             let mut request = cx.request().clone();
-            request.headers_mut().insert("authorization", "signed".parse().unwrap());
+            match self.0.strip_prefix('?') {
+                Some(query) => request.set_url(request.url().with_query(query).unwrap()),
+                None => drop(request.headers_mut().insert(self.0, "1".parse().unwrap())),
+            }
             Step::Proceed(request)
         }
     }
-    with_replies([fresh("x")], |net| {
-        net.configure(|settings| settings.network_interceptors.push(Arc::new(Sign)));
-        assert_eq!([net.ask(&[]), net.ask(&[])], [Miss, Miss]);
+    for (change, expected) in
+        [("authorization", Miss), ("x-tenant", Miss), ("?a=1", Miss), ("x-trace", Hit)]
+    {
+        with_replies([fresh("x").header("vary", "x-tenant, host, accept-encoding")], |net| {
+            net.configure(|settings| settings.network_interceptors.push(Arc::new(Change(change))));
+            assert_eq!([net.ask(&[]), net.ask(&[])], [Miss, expected], "{change}");
+        });
+    }
+}
+
+#[test]
+fn a_body_whose_end_cannot_be_told_from_a_cut_is_not_stored() {
+    let unmarked =
+        Reply::raw("HTTP/1.1 200 OK\r\ncache-control: max-age=60\r\n\r\nx").then(Act::Close);
+    with_replies([unmarked, crate::chunked(b"x")], |net| {
+        assert_eq!([0; 3].map(|_| net.ask(&[])), [Miss, Miss, Hit]);
+    });
+}
+
+#[test]
+fn a_body_that_is_read_late_does_not_replace_a_newer_one() {
+    with_replies([fresh(pattern(1 << 20)), fresh("new")], |net| {
+        let late = net.get(URL);
+        net.hold_body(late, true);
+        net.run_for(secs(1));
+        net.ask(&[("cache-control", "no-cache")]);
+        net.hold_body(late, false);
+        net.finish(&[late]);
+        let call = net.call(&[]);
+        assert!(net.how(call) == Hit && net.record(call).body == b"new");
     });
 }
 

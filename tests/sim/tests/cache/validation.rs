@@ -180,3 +180,15 @@ fn behind_a_browser_only_anonymous_requests_are_served_and_none_gets_a_validator
     );
     assert!(net.seen().iter().all(|seen| seen.header("if-none-match").is_none()));
 }
+
+#[test]
+fn a_304_with_another_date_and_no_tag_is_not_trusted() {
+    let other = Reply::status(304).header("last-modified", "Thu, 01 Jan 2015 00:00:00 GMT");
+    with_replies(
+        [reply("no-cache", "1").header("last-modified", NOW), other, Reply::ok("2")],
+        |net| {
+            let calls = [0; 2].map(|_| net.call(&[]));
+            assert_eq!(calls.map(|call| net.text(call)), ["1", "2"]);
+        },
+    );
+}

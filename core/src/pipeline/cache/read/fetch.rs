@@ -13,10 +13,13 @@ use crate::pipeline::cache::fill::Fill;
 use crate::pipeline::cache::flights::Landing;
 use crate::pipeline::cache::head::Span;
 use crate::pipeline::cache::shelf::{Filing, Ticket};
-use crate::pipeline::cache::stage::{Caching, News, Run};
-use crate::pipeline::cache::{CacheStatus, Entry, rules};
+use crate::pipeline::cache::stage::{Caching, News, Run, STORE_PATIENCE};
+use crate::pipeline::cache::{CacheStatus, Entry, Unstorable, rules};
 use crate::pipeline::{Context, Step};
 use crate::{AttemptId, Error, Response};
+
+/// How long before a call's deadline a stale response stands in, at most.
+const LAST_MOMENT: Duration = Duration::from_millis(100);
 
 pub(super) struct Fetch {
     pub(super) attempt: AttemptId,
@@ -36,9 +39,10 @@ impl Read {
         if self.query.directives.only_if_cached || stage.flights().find(cx, &self.query).is_some() {
             return;
         }
+        let Some(permit) = stage.background_permit() else { return };
         let (query, phase) = (self.query.clone(), Phase::Looking { fills: None });
         let mut twin =
-            Self { query, audience: Audience::Store, waits_left: 0, flight: None, phase };
+            Self { query, audience: Audience::Store(permit), waits_left: 0, flight: None, phase };
         let fetch = twin.send(stage, cx, Some(stored.clone()));
         let (attempt, flight) = (fetch.attempt, twin.flight.expect("it shares, so it leads"));
         twin.phase = Phase::Fetching(fetch);
@@ -60,7 +64,23 @@ impl Read {
             true => EventKind::CacheConditionalHit,
             false => EventKind::CacheMiss,
         });
-        self.wait(cx, Phase::Fetching(fetch))
+        // The deadline itself would end the call before a stale response could stand in.
+        let left =
+            cx.deadline().finite().filter(|_| fetch.stored.is_some()).map(|end| end - cx.now());
+        let patience = left.map_or(Duration::MAX, |left| left - LAST_MOMENT.min(left / 10));
+        self.wait(cx, Phase::Fetching(fetch), patience)
+    }
+
+    /// The call's deadline is near.
+    pub(super) fn stand_in(mut self, stage: &Caching, cx: &mut Context<'_>, fetch: Fetch) -> Step {
+        match fetch.stored {
+            Some(stored) if rules::may_stand_in(&stored.head, &self.query, cx.wall_time()) => {
+                cx.cancel_all();
+                stage.flights().land(cx, self.flight.take(), Landing::Diverted);
+                self.serve(stage, cx, stored, CacheStatus::StaleOnError)
+            }
+            _ => self.wait(cx, Phase::Fetching(fetch), Duration::MAX),
+        }
     }
 
     fn send(&mut self, stage: &Caching, cx: &mut Context<'_>, stored: Option<Entry>) -> Fetch {
@@ -126,16 +146,18 @@ impl Read {
         stored: Entry,
         mut response: Response,
     ) -> Step {
-        if !rules::confirms(&stored.head, response.headers()) {
+        if !rules::confirms(&stored.head, &response) {
             return self.fetch(stage, cx, None);
         }
         rules::refresh(&stored.head, &mut response);
-        let body = stored.body.clone();
-        match self.file(stage, cx, &fetch, &response) {
-            Some(filing) => stage.ask(cx, |_| News::Saved(Some(filing.finish_with(body)))),
+        let (body, now) = (stored.body.clone(), cx.wall_time());
+        match self.file(stage, cx, &fetch, &response, false) {
+            Some(filing) => {
+                stage.ask(cx, move |_| News::Saved(Some(filing.finish_with(body, now))))
+            }
             None => self.discard(stage, cx),
         }
-        self.wait(cx, Phase::Saving { response, confirmed: Some(stored) })
+        self.wait(cx, Phase::Saving { response, confirmed: Some(stored) }, STORE_PATIENCE)
     }
 
     /// Takes a response that is the server's own.
@@ -149,25 +171,29 @@ impl Read {
         if fetch.is_conditional {
             cx.notify(|| EventKind::CacheMiss);
         }
+        if rules::ends_unmarked(&response) {
+            response.extensions_mut().insert(Unstorable);
+        }
         let may_be_stored = fetch.stored.is_some() || !self.query.reads;
         let outdates = may_be_stored
             && !self.query.directives.no_store
             && rules::supersedes(response.status());
-        match (self.file(stage, cx, &fetch, &response), response.body().as_bytes()) {
+        match (self.file(stage, cx, &fetch, &response, outdates), response.body().as_bytes()) {
             (Some(filing), None) => {
-                let (source, is_background) =
-                    (std::mem::take(response.body_mut()), self.audience == Audience::Store);
-                let body = Fill::start(stage, cx, source, filing, self.flight, is_background);
+                let source = std::mem::take(response.body_mut());
+                let permit =
+                    if let Audience::Store(permit) = self.audience { Some(permit) } else { None };
+                let body = Fill::start(stage, cx, source, filing, self.flight, permit);
                 return answer(stage, cx, response.with_body(body), CacheStatus::Miss);
             }
             (Some(mut filing), Some(whole)) => {
-                let fits = filing.push(whole);
-                stage.ask(cx, move |_| News::Saved(fits.then(|| filing.finish()).flatten()));
+                let (fits, now) = (filing.push(whole), cx.wall_time());
+                stage.ask(cx, move |_| News::Saved(fits.then(|| filing.finish(now)).flatten()));
             }
             (None, _) if outdates => self.discard(stage, cx),
             (None, _) => return answer(stage, cx, response, CacheStatus::Miss),
         }
-        self.wait(cx, Phase::Saving { response, confirmed: None })
+        self.wait(cx, Phase::Saving { response, confirmed: None }, STORE_PATIENCE)
     }
 
     /// Begins to store a response if it may be stored, and lets go the waiters that it cannot serve.
@@ -177,6 +203,7 @@ impl Read {
         cx: &mut Context<'_>,
         fetch: &Fetch,
         response: &Response,
+        outdates: bool,
     ) -> Option<Filing> {
         let (query, now) = (&self.query, cx.wall_time());
         let length = response.headers().get(CONTENT_LENGTH);
@@ -194,14 +221,14 @@ impl Read {
                 None => flights.land(cx, self.flight.take(), Landing::Grounded),
             }
         }
-        head.map(|head| Filing::new(fetch.ticket.clone(), query.clone(), head))
+        head.map(|head| Filing::new(fetch.ticket.clone(), query.clone(), head, outdates))
     }
 
     /// Removes what is stored for this request, and saves nothing in its place.
     fn discard(&self, stage: &Caching, cx: &mut Context<'_>) {
         let query = self.query.clone();
         stage.ask(cx, move |shelf| {
-            shelf.discard(&query);
+            shelf.discard(&query, None);
             News::Saved(None)
         });
     }

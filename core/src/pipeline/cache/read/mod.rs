@@ -18,16 +18,20 @@ use super::flights::{FlightId, Landing};
 use super::play::Reading;
 use super::query::Query;
 use super::rules::{self, Verdict};
-use super::stage::{Caching, Cause, News, Run};
+use super::stage::{Caching, Cause, News, Permit, Run, STORE_PATIENCE};
 use super::{CacheStatus, Content, Entry, range};
+use crate::Response;
 use crate::listener::EventKind;
 use crate::pipeline::{Context, Step};
-use crate::{Response, Time};
 
 /// How many flights a request waits for before it goes by itself.
 const MAX_WAITS: u8 = 2;
-/// The longest that it waits for one, if its own timeouts are no shorter.
+/// How long it waits for a flight that gets nowhere, if its own timeouts are no shorter.
 const MAX_PATIENCE: Duration = Duration::from_secs(30);
+/// How much of its body a flight must get in that time. A trickle may never end.
+const MIN_PROGRESS: u64 = 16 << 10;
+/// The bytes a second at which a store is expected to check a body, at the least.
+const MIN_CHECK_RATE: u64 = 10 << 20;
 
 pub(super) struct Read {
     query: Query,
@@ -38,13 +42,13 @@ pub(super) struct Read {
     phase: Phase,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq)]
 enum Audience {
     Caller,
     /// Its caller has left, and it carries on while others wait.
     Waiters,
     /// It revalidates in the background.
-    Store,
+    Store(Permit),
 }
 
 enum Phase {
@@ -52,7 +56,8 @@ enum Phase {
     Looking {
         fills: Option<u32>,
     },
-    Waiting(FlightId),
+    /// With how much the flight had received when it last looked.
+    Waiting(FlightId, u64),
     Fetching(Fetch),
     /// The response waits for the store. It has its body, unless `confirmed` is to supply that.
     Saving {
@@ -82,21 +87,22 @@ impl Read {
             (Phase::Looking { fills }, Cause::News(News::Found(entry))) => {
                 self.consider(stage, cx, entry, fills)
             }
-            (Phase::Looking { .. }, Cause::News(News::Lost)) => {
+            (Phase::Looking { .. }, Cause::News(News::Lost) | Cause::Timer) => {
                 self.consider(stage, cx, None, None)
             }
-            (Phase::Waiting(_), Cause::News(News::Landed(landing))) => {
-                cx.set_timer(Time::NEVER);
-                match landing {
-                    Landing::Arrived(entry) => self.serve(stage, cx, entry, CacheStatus::Shared),
-                    Landing::Diverted => self.look(stage, cx, true),
-                    Landing::Grounded => Self { waits_left: 0, ..self }.look(stage, cx, false),
+            (Phase::Waiting(..), Cause::News(News::Landed(landing))) => match landing {
+                Landing::Arrived(entry) => self.serve(stage, cx, entry, CacheStatus::Shared),
+                Landing::Diverted => self.look(stage, cx, true),
+                Landing::Grounded => Self { waits_left: 0, ..self }.look(stage, cx, false),
+            },
+            (Phase::Waiting(flight, before), Cause::Timer) => {
+                if stage.flights().received(flight) >= before + MIN_PROGRESS {
+                    return self.await_flight(stage, cx, flight);
                 }
-            }
-            (Phase::Waiting(flight), Cause::Timer) => {
                 stage.flights().leave(cx, flight);
                 Self { waits_left: 0, ..self }.look(stage, cx, false)
             }
+            (Phase::Fetching(fetch), Cause::Timer) => self.stand_in(stage, cx, fetch),
             (Phase::Fetching(_), Cause::News(News::Waiters))
                 if self.audience == Audience::Waiters
                     && !stage.flights().has_waiters(self.flight) =>
@@ -106,9 +112,9 @@ impl Read {
             }
             (
                 Phase::Saving { response, confirmed },
-                Cause::News(news @ (News::Saved(_) | News::Lost)),
+                cause @ (Cause::News(News::Saved(_) | News::Lost) | Cause::Timer),
             ) => {
-                let saved = if let News::Saved(entry) = news { entry } else { None };
+                let saved = if let Cause::News(News::Saved(entry)) = cause { entry } else { None };
                 stage.flights().land(cx, self.flight.take(), saved.into());
                 match confirmed {
                     Some(entry) => self.open(stage, cx, &entry, response, CacheStatus::Revalidated),
@@ -119,17 +125,17 @@ impl Read {
                 let body = reading.into_body(cx);
                 answer(stage, cx, response.with_body(body), status)
             }
-            (Phase::Opening(..), Cause::News(News::Read(None) | News::Lost)) => {
+            (Phase::Opening(..), Cause::News(News::Read(None) | News::Lost) | Cause::Timer) => {
                 self.fetch(stage, cx, None)
             }
-            (phase, _) => self.wait(cx, phase),
+            (phase, _) => Run::Read(Self { phase, ..self }).wait(cx),
         }
     }
 
     pub(super) fn cancel(self, stage: &Caching, cx: &mut Context<'_>) {
         let mut flights = stage.flights();
         match (&self.phase, self.flight) {
-            (&Phase::Waiting(flight), _) => flights.leave(cx, flight),
+            (&Phase::Waiting(flight, _), _) => flights.leave(cx, flight),
             (&Phase::Fetching(Fetch { attempt, .. }), Some(flight))
                 if self.audience == Audience::Caller && flights.has_waiters(self.flight) =>
             {
@@ -148,7 +154,7 @@ impl Read {
         let fills = may_repeat.then(|| stage.shelf().fills(self.query.key()));
         let query = self.query.clone();
         stage.ask(cx, move |shelf| News::Found(shelf.find(&query)));
-        self.wait(cx, Phase::Looking { fills })
+        self.wait(cx, Phase::Looking { fills }, STORE_PATIENCE)
     }
 
     fn consider(
@@ -182,14 +188,19 @@ impl Read {
             && let Some(flight) = flights.find(cx, query)
         {
             flights.join(cx, flight, query.clone());
-            let (own, client) = (&query.request.options().timeouts, &cx.config().timeouts);
-            let patience = own.first_byte_limit(client).min(own.idle_limit(client));
-            cx.set_timer(cx.now() + patience.min(MAX_PATIENCE));
+            drop(flights);
             self.waits_left -= 1;
-            return self.wait(cx, Phase::Waiting(flight));
+            return self.await_flight(stage, cx, flight);
         }
         drop(flights);
         self.fetch(stage, cx, stored)
+    }
+
+    fn await_flight(self, stage: &Caching, cx: &mut Context<'_>, flight: FlightId) -> Step {
+        let (own, client) = (&self.query.request.options().timeouts, &cx.config().timeouts);
+        let patience = own.first_byte_limit(client).min(own.idle_limit(client)).min(MAX_PATIENCE);
+        let received = stage.flights().received(flight);
+        self.wait(cx, Phase::Waiting(flight, received), patience)
     }
 
     fn serve(
@@ -225,20 +236,22 @@ impl Read {
                 answer(stage, cx, response.with_body(part), status)
             }
             Content::Blob(blob) => {
+                let checking = Duration::from_secs((range.end - range.start) / MIN_CHECK_RATE);
                 let (blob, query) = (blob.clone(), self.query.clone());
                 stage.ask(cx, move |shelf| {
                     let reading = Reading::open(shelf, &*blob, range);
                     if reading.is_none() {
-                        shelf.discard(&query);
+                        shelf.discard(&query, None);
                     }
                     News::Read(reading)
                 });
-                self.wait(cx, Phase::Opening(response, status))
+                self.wait(cx, Phase::Opening(response, status), STORE_PATIENCE + checking)
             }
         }
     }
 
-    fn wait(self, cx: &mut Context<'_>, phase: Phase) -> Step {
+    fn wait(self, cx: &mut Context<'_>, phase: Phase, patience: Duration) -> Step {
+        cx.set_timer(cx.now() + patience);
         Run::Read(Self { phase, ..self }).wait(cx)
     }
 }
