@@ -1,6 +1,8 @@
 //! A small curl: `cargo run --release --example fetch -- [options] URL…`
 
 mod connection;
+mod form;
+mod memory;
 mod options;
 mod output;
 mod setup;
@@ -47,6 +49,7 @@ async fn fetch_all(options: &Options) -> Result<bool> {
             next += 1;
         }
     }
+    options.memory.save()?;
     Ok(all_succeeded)
 }
 

@@ -26,6 +26,10 @@ pub struct Options {
     #[arg(long, value_name = "TEXT|@FILE", allow_hyphen_values = true)]
     pub data_binary: Vec<OsString>,
 
+    /// A field of a multipart form: NAME=TEXT, NAME=@FILE or NAME=<FILE, then ;type=… or ;filename=…
+    #[arg(short = 'F', long, value_name = "FIELD", conflicts_with = "data_binary")]
+    pub form: Vec<String>,
+
     /// Write the final response's head before its body
     #[arg(short, long, alias = "show-headers")]
     pub include: bool,
@@ -52,6 +56,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub connection: crate::connection::ConnectionOptions,
+
+    #[command(flatten)]
+    pub memory: crate::memory::Memory,
 
     #[command(flatten)]
     _always_on: AlwaysOn,

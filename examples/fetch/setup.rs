@@ -5,7 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail};
 use okwire::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderName};
-use okwire::{Body, Client, Method, RequestBody, RequestBuilder};
+use okwire::{Body, Client, Method, Multipart, RequestBody, RequestBuilder};
 
 use crate::options::Options;
 
@@ -19,6 +19,7 @@ pub struct Requests {
     method: Method,
     headers: Vec<Header>,
     body: Option<RequestBody>,
+    form: Option<Multipart>,
 }
 
 /// A header to send or, with no value, one that `Name:` asks to leave out.
@@ -31,13 +32,16 @@ impl Requests {
         if body.is_some() && !headers.iter().any(|(name, _)| name == CONTENT_TYPE) {
             headers.push((CONTENT_TYPE, Some("application/x-www-form-urlencoded".into())));
         }
-        let usual_method = if body.is_some() { Method::POST } else { Method::GET };
+        let form = crate::form::form(&options.form)?;
+        let usual_method =
+            if body.is_some() || form.is_some() { Method::POST } else { Method::GET };
         Ok(Self {
             client: client(options, &headers)?,
             has_servers: !options.servers.is_empty(),
             method: options.method.clone().unwrap_or(usual_method),
             headers,
             body,
+            form,
         })
     }
 
@@ -49,12 +53,17 @@ impl Requests {
                 request = request.header(name, value);
             }
         }
-        request.body(self.body.clone().unwrap_or_default())
+        match &self.form {
+            Some(form) => request.multipart(form.clone()),
+            None => request.body(self.body.clone().unwrap_or_default()),
+        }
     }
 }
 
 fn client(options: &Options, headers: &[Header]) -> Result<Client> {
-    let mut builder = okwire_smol::builder()
+    let mut builder = options
+        .memory
+        .apply(okwire_smol::builder())?
         .max_requests_per_host(PARALLEL_CALLS)
         .decompress(!headers.contains(&(ACCEPT_ENCODING, None)))
         .deadline(options.max_time.filter(|limit| !limit.is_zero()));
