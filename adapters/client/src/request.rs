@@ -22,6 +22,8 @@ pub struct RequestBuilder<M = Async> {
     request: Result<Request>,
     #[cfg(feature = "compress")]
     pub(crate) compression: Option<crate::Compression>,
+    #[cfg(feature = "multipart")]
+    pub(crate) boundary: Option<String>,
 }
 
 /// What [`Client::new_call`] takes.
@@ -37,6 +39,8 @@ impl<M: Mode> RequestBuilder<M> {
             request,
             #[cfg(feature = "compress")]
             compression: None,
+            #[cfg(feature = "multipart")]
+            boundary: None,
         }
     }
 
@@ -167,13 +171,19 @@ impl<M: Mode> RequestBuilder<M> {
         (client.into_mode(), request)
     }
 
+    /// Does what must come last, in whichever order it was asked for.
     fn finish(self) -> (Client<M>, Result<Request>) {
+        #[allow(unused_mut, reason = "only optional features change it")]
+        let mut request = self.request;
+        #[cfg(feature = "multipart")]
+        if let Some(boundary) = self.boundary {
+            request = request.and_then(|it| crate::body::multipart::declare(&boundary, it));
+        }
         #[cfg(feature = "compress")]
         if let Some(compression) = self.compression {
-            let compress = |request| crate::body::compress::apply(compression, request);
-            return (self.client, self.request.and_then(compress));
+            request = request.and_then(|it| crate::body::compress::apply(compression, it));
         }
-        (self.client, self.request)
+        (self.client, request)
     }
 
     fn credentials(self, credentials: Result<crate::Credentials>) -> Self {

@@ -61,6 +61,22 @@ fn names_stay_names() {
 }
 
 #[test]
+fn a_type_set_by_hand_still_names_the_boundary() {
+    let Some(node) = Node::start() else { return };
+    let (post, form) = (|| client().post(node.url("/form")), || Multipart::new().text("a", "1"));
+    for request in [
+        post().multipart(form()).header("content-type", "multipart/form-data"),
+        post().header("content-type", "Multipart/Form-Data; boundary=copied").multipart(form()),
+        post().header("content-type", "application/json").multipart(form()),
+    ] {
+        assert_eq!(
+            request.send().unwrap().json::<Value>().unwrap(),
+            json!([{ "name": "a", "value": "1" }])
+        );
+    }
+}
+
+#[test]
 fn the_length_and_replay_follow_from_the_parts() {
     let server = serve(|exchange| exchange.reply(307, &[("location", "/again")], ""));
     let stream = || Body::from_reader(Cursor::new("streamed"));

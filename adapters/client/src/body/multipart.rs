@@ -12,7 +12,7 @@ use super::Body;
 use super::feed::Feed;
 use crate::driver::{Hub, Mode};
 use crate::request::add_header;
-use crate::{Error, ErrorKind, RequestBody, RequestBuilder, Result};
+use crate::{Error, ErrorKind, Request, RequestBody, RequestBuilder, Result};
 
 /// A form with files, or any other multipart body. The first mistake is kept, and reported when the
 /// request is sent.
@@ -43,14 +43,37 @@ pub struct Part {
 }
 
 impl<M: Mode> RequestBuilder<M> {
-    /// Sets the body, and the `Content-Type` that names its boundary.
-    pub fn multipart(self, multipart: Multipart) -> Self {
-        self.change(|request| {
-            let (media_type, body) = multipart.assemble()?;
-            request.set_body(body);
-            add_header(request.headers_mut(), CONTENT_TYPE, media_type)
-        })
+    /// Sets the body and its `Content-Type`. A multipart type of your own is given the boundary.
+    pub fn multipart(self, Multipart { media_type, parts }: Multipart) -> Self {
+        let mut boundary = None;
+        let mut builder = self.change(|request| {
+            let layout = MultipartLayout::new(crate::entropy::draw()?);
+            boundary = Some(layout.boundary().to_owned());
+            request.set_body(assemble(layout, parts)?);
+            match own_type(request) {
+                Some(_) => Ok(()),
+                None => add_header(request.headers_mut(), CONTENT_TYPE, media_type),
+            }
+        });
+        builder.boundary = boundary;
+        builder
     }
+}
+
+/// Names the boundary in the `Content-Type`, which people often set by hand and without one.
+pub(crate) fn declare(boundary: &str, mut request: Request) -> Result<Request> {
+    if let Some(media_type) = own_type(&request) {
+        let is_boundary = |piece: &&str| piece.trim().to_ascii_lowercase().starts_with("boundary=");
+        let kept: Vec<_> = media_type.split(';').filter(|piece| !is_boundary(piece)).collect();
+        let declared = format!("{}; boundary={boundary}", kept.join(";"));
+        add_header(request.headers_mut(), CONTENT_TYPE, declared)?;
+    }
+    Ok(request)
+}
+
+fn own_type(request: &Request) -> Option<&str> {
+    let media_type = request.headers().get(CONTENT_TYPE)?.to_str().ok()?;
+    media_type.get(.."multipart/".len())?.eq_ignore_ascii_case("multipart/").then_some(media_type)
 }
 
 impl Multipart {
@@ -90,28 +113,26 @@ impl Multipart {
         self.parts.push(part);
         self
     }
+}
 
-    fn assemble(self) -> Result<(String, RequestBody)> {
-        let mut layout = MultipartLayout::new(crate::entropy::draw()?);
-        let media_type = format!("{}; boundary={}", self.media_type, layout.boundary());
-        for mut part in self.parts {
-            if part.file_name.is_some() {
-                let unknown = HeaderValue::from_static("application/octet-stream");
-                part.headers.entry(CONTENT_TYPE).or_insert(unknown);
-            }
-            layout.push(&part.headers, part.contents?);
+fn assemble(mut layout: MultipartLayout, parts: Vec<Part>) -> Result<RequestBody> {
+    for mut part in parts {
+        if part.file_name.is_some() {
+            let unknown = HeaderValue::from_static("application/octet-stream");
+            part.headers.entry(CONTENT_TYPE).or_insert(unknown);
         }
-        let pieces: Arc<[RequestBody]> = layout.finish().into();
-        if let [whole] = &*pieces {
-            return Ok((media_type, whole.clone()));
-        }
-        let length = pieces.iter().try_fold(0u64, |sum, piece| sum.checked_add(piece.length()?));
-        let mut body = Body::derived(pieces.iter().all(RequestBody::is_replayable), move || {
-            Body::from_feed(Sequence { pieces: pieces.clone(), index: 0, open: None, read: 0 })
-        });
-        body.length = length;
-        Ok((media_type, body.into()))
+        layout.push(&part.headers, part.contents?);
     }
+    let pieces: Arc<[RequestBody]> = layout.finish().into();
+    if let [whole] = &*pieces {
+        return Ok(whole.clone());
+    }
+    let length = pieces.iter().try_fold(0u64, |sum, piece| sum.checked_add(piece.length()?));
+    let mut body = Body::derived(pieces.iter().all(RequestBody::is_replayable), move || {
+        Body::from_feed(Sequence { pieces: pieces.clone(), index: 0, open: None, read: 0 })
+    });
+    body.length = length;
+    Ok(body.into())
 }
 
 impl Part {
