@@ -1,19 +1,20 @@
 //! Cookies (RFC 6265bis).
 //!
-//! `cookie` reads and checks one; `jar` keeps many; `file` is curl's format for them; and `stage`
-//! moves them between a store and the requests and responses.
+//! `cookie` reads and checks one; `jar` keeps many; `file` is curl's format for them; `shared`
+//! is a cluster's view of them; and `stage` moves them between a store and a call.
 
 mod cookie;
 mod date;
 mod file;
 mod jar;
+mod shared;
 mod stage;
 
 use std::time::Duration;
 
 pub use cookie::Cookie;
 pub use jar::Jar;
-pub(crate) use stage::Cookies;
+pub(crate) use stage::{KeepCookies, SendCookies};
 
 use crate::Url;
 use crate::portable::{MaybeSend, MaybeSync};

@@ -1,33 +1,29 @@
-//! Adds the store's cookies to each hop of a call, and gives the store those that come back.
+//! Moves cookies between a store and a call, in two stages.
 //!
-//! It runs above the cache, which must see `Cookie`, and so above the choice of a server: the members
-//! of a cluster share the cookies of one host, its home.
+//! `Cookie` is added above the cache, which must see it. `Set-Cookie` is taken below the cache and the
+//! retries, where every reply passes once and has its real URL.
 
 use std::sync::Arc;
 
-use http::HeaderValue;
 use http::header::{COOKIE, SET_COOKIE};
+use http::{HeaderValue, StatusCode};
 
-use super::cookie::{is_trusted, split_pair};
+use super::cookie::split_pair;
+use super::shared::Members;
 use super::{Cookie, CookieStore};
-use crate::cluster::Cluster;
 use crate::pipeline::{Context, Stage, Step};
-use crate::{Request, Response, Url};
+use crate::{Request, Response};
 
-pub(crate) struct Cookies(pub(crate) Arc<dyn CookieStore>);
+pub(crate) struct SendCookies(pub(crate) Arc<dyn CookieStore>);
 
-impl Stage for Cookies {
+pub(crate) struct KeepCookies(pub(crate) Arc<dyn CookieStore>);
+
+impl Stage for SendCookies {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        let mut request = cx.request().clone();
-        let cookies = match cluster_of(cx) {
-            None => self.0.cookies_for(request.url(), cx.wall_time()),
-            Some(cluster) => {
-                let mut cookies =
-                    self.0.cookies_for(&at_home(cluster, request.url()), cx.wall_time());
-                // A home on this machine is trusted, but any member may get the request.
-                cookies.retain(|cookie| !cookie.is_secure() || cluster.all_members(is_trusted));
-                cookies
-            }
+        let (mut request, now) = (cx.request().clone(), cx.wall_time());
+        let cookies = match Members::of(cx.config(), request.url()) {
+            Some(members) => members.cookies_for(&*self.0, request.url(), now),
+            None => self.0.cookies_for(request.url(), now),
         };
         if !cookies.is_empty() {
             let header = header(&request, &cookies);
@@ -36,25 +32,28 @@ impl Stage for Cookies {
         Step::Proceed(request)
     }
 
+    fn on_response(&self, cx: &mut Context<'_>, mut response: Response) -> Step {
+        // Whoever sends it again must not seem to have chosen these cookies.
+        response.request_mut().into_iter().for_each(|sent| cx.request().restore(sent));
+        Step::Respond(response)
+    }
+}
+
+impl Stage for KeepCookies {
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
-        if response.header(&SET_COOKIE).is_none() {
+        // A 407 is the proxy's word, not the server's.
+        let is_proxys = response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED;
+        if response.header(&SET_COOKIE).is_none() || is_proxys {
             return Step::Respond(response);
         }
-        let (from, now) = (response.request().unwrap_or(cx.request()).url(), cx.wall_time());
+        let (from, now) = (cx.request().url(), cx.wall_time());
+        let members = Members::of(cx.config(), from);
         for line in response.headers().get_all(SET_COOKIE) {
-            let cluster = cluster_of(cx);
-            // A cache answers for the whole cluster, not for one member.
-            let from = match cluster {
-                Some(cluster) if from.is_path() => &at_home(cluster, from),
-                _ => from,
-            };
-            let Ok(mut cookie) = Cookie::parse(line.as_bytes(), from, now) else { continue };
-            if let Some(home) = cluster.map(Cluster::home)
-                && !cookie.goes_to(home.host())
-            {
-                cookie = cookie.moved_to(home.host());
+            match (Cookie::parse(line.as_bytes(), from, now), &members) {
+                (Ok(cookie), Some(members)) => members.store(&*self.0, cookie, from, now),
+                (Ok(cookie), None) => self.0.store(cookie, from, now),
+                (Err(_), _) => {}
             }
-            self.0.store(cookie, from, now);
         }
         Step::Respond(response)
     }
@@ -78,17 +77,4 @@ fn header(request: &Request, cookies: &[Cookie]) -> HeaderValue {
     let mut header = HeaderValue::try_from(line).expect("a cookie holds no control character");
     header.set_sensitive(true);
     header
-}
-
-fn cluster_of<'a>(cx: &Context<'a>) -> Option<&'a Cluster> {
-    let url = cx.request().url();
-    cx.config().cluster.as_ref().filter(|cluster| url.is_path() || cluster.has_member(url))
-}
-
-/// The URL that a request to the cluster would have at its home, which is as secure as its members.
-fn at_home(cluster: &Cluster, url: &Url) -> Url {
-    let home = cluster.home();
-    let scheme = if cluster.all_members(is_trusted) { "https://" } else { "http://" };
-    let base = if url.is_path() { home.path().trim_end_matches('/') } else { "" };
-    Url::parse(&[scheme, home.authority(), base, url.target()].concat()).unwrap_or(home.clone())
 }

@@ -7,7 +7,7 @@
 //! | the user's interceptors | once a call | anything |
 //! | `redirect` | once a call | follows redirects |
 //! | `auth` | once a hop | answers 401s, with one refresh for many calls |
-//! | `cookies` | once a follow-up | sends and stores cookies |
+//! | `cookies` | once a follow-up | sends cookies; its other half, below `retry`, stores them |
 //! | `bridge` | once a follow-up | adds the usual headers and decodes the body |
 //! | `cache` | once a follow-up | answers from a store, and shares exchanges |
 //! | `retry` | once a follow-up | picks the server, and sends again when that is safe |
@@ -54,7 +54,7 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     }
     #[cfg(feature = "cookies")]
     if let Some(store) = &settings.cookies {
-        stages.push(Arc::new(crate::cookies::Cookies(store.clone())));
+        stages.push(Arc::new(crate::cookies::SendCookies(store.clone())));
     }
     #[cfg(feature = "wire")]
     stages.push(Arc::new(bridge::Bridge));
@@ -68,6 +68,10 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
     }
     stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.discovery.clone()));
     stages.push(Arc::new(retry::Retry));
+    #[cfg(feature = "cookies")]
+    if let Some(store) = &settings.cookies {
+        stages.push(Arc::new(crate::cookies::KeepCookies(store.clone())));
+    }
     #[cfg(feature = "wire")]
     stages.extend(crate::wire::proxy::stage(&settings.wire));
     if !settings.network_interceptors.is_empty() {

@@ -131,3 +131,33 @@ fn a_saved_file_is_private_and_a_link_stays_a_link() {
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(jar.save(folder.path()).unwrap_err().kind(), ErrorKind::File);
 }
+
+#[test]
+fn a_cluster_sends_no_cookie_to_a_member_that_it_does_not_match() {
+    let (servers, jar) = ([mirror(), mirror()], CookieJar::new());
+    let urls = [servers[0].url(""), servers[1].named_url("localhost", "")];
+    jar.add(&urls[0], "private=1").unwrap();
+    let get = |list: &[String], url: &str| {
+        let client = builder().servers(list).cookies(jar.clone()).build().unwrap();
+        client.get(url).send().unwrap().text().unwrap()
+    };
+    assert_eq!([get(&urls, "/"), get(&urls, &urls[1])], ["", ""]);
+    assert_eq!([get(&urls[..1], "/"), get(&urls, &urls[0])], ["private=1", "private=1"]);
+    get(&urls, &format!("{}/login", urls[1]));
+    let outsider = builder().cookies(jar.clone()).build().unwrap();
+    assert_eq!(outsider.get(&urls[0]).send().unwrap().text().unwrap(), "private=1");
+}
+
+#[test]
+fn a_reply_that_is_retried_sets_its_cookie_and_a_resent_request_gets_it() {
+    let server = serve(|exchange| match exchange.index {
+        0 => exchange.reply(503, &[("retry-after", "0"), ("set-cookie", "id=new")], ""),
+        _ => exchange.ok(""),
+    });
+    let jar = CookieJar::new();
+    jar.add(server.url("/"), "id=old").unwrap();
+    let client = builder().cookies(jar).build().unwrap();
+    let response = client.get(server.url("/")).send().unwrap();
+    client.new_call(response.request().clone()).execute().unwrap();
+    assert_eq!(server.requests()[2].header("cookie"), Some("id=new"));
+}
