@@ -19,10 +19,16 @@ use sse_core::{SseDecoder, SseEvent};
 
 use crate::pipeline::RetryPolicy;
 use crate::pipeline::again::{Setback, Setbacks, may_repeat};
-use crate::{Error, ErrorKind, Progress, Request, Response};
+use crate::{Error, ErrorKind, Progress, Request, Response, Timer};
 
 const MEDIA_TYPE: &str = "text/event-stream";
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+/// The least wait that a server's `retry` can ask for.
+const MIN_RETRY: Duration = Duration::from_millis(100);
+/// A connection that lasts this long was healthy, though it brought no event.
+const HEALTHY_AGE: Duration = Duration::from_secs(10);
+/// The decoder sets aside for each event as much as the largest so far took. Past this it is replaced.
+const MAX_KEPT_BUFFER: usize = 64 << 10;
 
 /// One event.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +63,9 @@ pub struct Subscription {
     pause: Option<Duration>,
     /// The server's `retry` field. No wait is shorter.
     retry: Option<Duration>,
-    has_opened: bool,
+    /// If the stream next opens after this wall time, its last connection was healthy. `None` until
+    /// it has first opened.
+    healthy_after: Option<Duration>,
 }
 
 /// What follows a call of a subscription.
@@ -100,17 +108,15 @@ impl Subscription {
         request.options_mut().open_ended = true;
         request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static(MEDIA_TYPE));
         let id = request.headers_mut().remove(LAST_EVENT_ID);
-        let mut decoder =
-            SseDecoder::with_limit(NonZeroUsize::new(max_event_size).unwrap_or(NonZeroUsize::MIN));
-        decoder.reconnect_with_id(id.map(|id| String::from_utf8_lossy(id.as_bytes()).into()));
+        let id = id.map(|id| String::from_utf8_lossy(id.as_bytes()).into());
         Self {
             request,
-            decoder,
+            decoder: decoder(max_event_size, id),
             max_event_size,
             pause: (reconnect.max_attempts > 1).then_some(reconnect.backoff),
             setbacks: Setbacks::new(reconnect, seed),
             retry: None,
-            has_opened: false,
+            healthy_after: None,
         }
     }
 
@@ -144,8 +150,10 @@ impl Subscription {
             let message = format!("the response's Content-Type is \"{found}\", not {MEDIA_TYPE}");
             return Err(Next::Fail(self.blame(ErrorKind::Decode, message)));
         }
-        self.has_opened = true;
-        self.setbacks.forget();
+        // A head alone is no progress: some servers send one and then fail every time.
+        if self.healthy_after.replace(wall_time + HEALTHY_AGE).is_some_and(|at| at < wall_time) {
+            self.setbacks.forget();
+        }
         // Half an event from the last call is dropped: the server sends it again.
         self.decoder.reconnect();
         Ok(())
@@ -157,9 +165,14 @@ impl Subscription {
             match self.decoder.next(input) {
                 None => return Ok(None),
                 Some(Ok(SseEvent::Retry(millis))) => {
-                    self.retry = Some(Duration::from_millis(millis.into()));
+                    self.retry = Some(Duration::from_millis(millis.into()).max(MIN_RETRY));
                 }
-                Some(Ok(SseEvent::Message(event))) => {
+                Some(Ok(SseEvent::Message(mut event))) => {
+                    self.setbacks.forget();
+                    if event.data.capacity() > MAX_KEPT_BUFFER {
+                        self.decoder = decoder(self.max_event_size, event.last_event_id.clone());
+                    }
+                    event.data.shrink_to(event.data.len().max(128) * 2);
                     let id = event.last_event_id.filter(|id| !id.is_empty());
                     return Ok(Some(ServerEvent {
                         name: event.event.into(),
@@ -179,28 +192,48 @@ impl Subscription {
     /// The body ended properly.
     pub fn handle_end(&mut self) -> Next {
         match self.pause.filter(|_| may_repeat(&self.request)) {
-            Some(pause) => Next::Reconnect(self.retry.unwrap_or(pause)),
+            Some(pause) => self.reconnect(self.retry.unwrap_or(pause)),
             None => Next::Finish,
         }
     }
 
     /// The call or its body failed.
     pub fn handle_failure(&mut self, error: Error) -> Next {
-        self.set_back(error.into())
+        let mut setback = Setback::from(error);
+        setback.may_pass = match setback.error.kind() {
+            // The client's deadline is for opening one connection; the request's own ends the stream.
+            ErrorKind::Timeout(Timer::Deadline) => {
+                self.request.options().timeouts.deadline.is_none()
+            }
+            // A compressed stream that is cut lacks its trailer.
+            kind => kind == ErrorKind::Decode,
+        };
+        self.set_back(setback)
     }
 
     fn set_back(&mut self, setback: Setback) -> Next {
         // A wrong URL must be heard of at once, not tried for ever.
-        if !self.has_opened {
+        if self.healthy_after.is_none() {
             return Next::Fail(setback.error.at(self.request.url()));
         }
         match self.setbacks.judge(&self.request, setback) {
-            Ok(wait) => Next::Reconnect(wait.max(self.retry.unwrap_or_default())),
+            Ok(wait) => self.reconnect(wait.max(self.retry.unwrap_or_default())),
             Err(error) => Next::Fail(error),
         }
+    }
+
+    fn reconnect(&mut self, wait: Duration) -> Next {
+        self.healthy_after = self.healthy_after.map(|at| at.saturating_add(wait));
+        Next::Reconnect(wait)
     }
 
     fn blame(&self, kind: ErrorKind, message: String) -> Error {
         Error::new(kind, message).at(self.request.url()).reached(Progress::ResponseStarted)
     }
+}
+
+fn decoder(limit: usize, last_event_id: Option<Arc<str>>) -> SseDecoder {
+    let mut decoder = SseDecoder::with_limit(NonZeroUsize::new(limit).unwrap_or(NonZeroUsize::MIN));
+    decoder.reconnect_with_id(last_event_id);
+    decoder
 }

@@ -18,6 +18,8 @@ pub(crate) struct Setbacks {
 pub(crate) struct Setback {
     pub(crate) error: Error,
     retry_after: Duration,
+    /// The work knows that this may pass, whatever its kind.
+    pub(crate) may_pass: bool,
 }
 
 impl Setbacks {
@@ -38,11 +40,13 @@ impl Setbacks {
 
     /// How long to wait before sending `request` again, or the error that ends the work.
     pub(crate) fn judge(&mut self, request: &Request, setback: Setback) -> Result<Duration, Error> {
-        let Setback { error, retry_after } = setback;
+        let Setback { error, retry_after, may_pass } = setback;
         self.in_a_row = self.in_a_row.saturating_add(1);
         let could_help = match error.kind() {
             ErrorKind::Status(status) => self.policy.statuses.contains(&status),
-            _ => policy::blames_server(&error),
+            // No other server would help with these, but time may.
+            ErrorKind::NoServers | ErrorKind::Proxy | ErrorKind::QueueFull => true,
+            _ => may_pass || policy::blames_server(&error),
         };
         if !(could_help && may_repeat(request))
             || self.in_a_row >= self.policy.max_attempts
@@ -60,13 +64,14 @@ impl Setback {
         Self {
             error: Error::status(response.status()).reached(Progress::ResponseStarted),
             retry_after: policy::retry_after(response.headers(), wall_time).unwrap_or_default(),
+            may_pass: false,
         }
     }
 }
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
-        Self { error, retry_after: Duration::ZERO }
+        Self { error, retry_after: Duration::ZERO, may_pass: false }
     }
 }
 

@@ -59,7 +59,21 @@ fn waits_grow_while_a_server_is_down_and_respect_its_word() {
     assert_eq!(wait(busy.unwrap_err()), 120_000);
 
     subscription.handle_head(&head(200, EVENTS[0]), Duration::ZERO).unwrap();
-    assert!(wait(subscription.handle_failure(refused())) <= 1000);
+    assert!(wait(subscription.handle_failure(refused())) >= 15_000, "a head alone is no progress");
+    subscription.handle_head(&head(200, EVENTS[0]), Duration::from_secs(60)).unwrap();
+    assert!(wait(subscription.handle_failure(refused())) <= 1000, "a connection that lasted is");
+    for kind in [
+        ErrorKind::NoServers,
+        ErrorKind::Proxy,
+        ErrorKind::QueueFull,
+        ErrorKind::Decode,
+        ErrorKind::Timeout(Timer::Deadline),
+    ] {
+        assert!(wait(subscription.handle_failure(Error::new(kind, ""))) >= 1000);
+    }
+    subscription.decode(&mut "retry: 0\ndata: a\n\n".into()).unwrap();
+    assert!(wait(subscription.handle_failure(refused())) <= 1000, "and so is an event");
+    assert_eq!(wait(subscription.handle_end()), 100);
     subscription.decode(&mut "retry: 45000\n".into()).unwrap();
     assert_eq!(wait(subscription.handle_end()), 45_000);
     assert_eq!(wait(subscription.handle_failure(refused())), 45_000);
@@ -150,4 +164,15 @@ fn a_quiet_stream_holds_no_permit_and_outlives_the_clients_timeouts() {
         assert_eq!(patient.next().await.unwrap().unwrap().data, "late");
     });
     eventually("dropping a stream closes it", || server.open_connections() == 0);
+}
+
+#[test]
+fn a_large_event_does_not_make_later_ones_large() {
+    let mut subscription = opened(EventStreamOptions::default());
+    let mut input =
+        format!("id: 1\r\ndata: {}\r\n\r\ndata: small\r\n\r\n", "x".repeat(1 << 20)).into();
+    assert_eq!(subscription.decode(&mut input).unwrap().unwrap().data.len(), 1 << 20);
+    let small = subscription.decode(&mut input).unwrap().unwrap();
+    assert_eq!((&*small.data, small.id.as_deref()), ("small", Some("1")));
+    assert!(small.data.capacity() <= 256);
 }
