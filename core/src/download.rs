@@ -65,9 +65,11 @@ impl Download {
         mut request: Request,
         seed: u64,
     ) -> Result<Self, Error> {
+        let refuse = |why| Err(Error::new(ErrorKind::InvalidRequest, why).at(request.url()));
         if request.headers().contains_key(RANGE) || request.headers().contains_key(IF_RANGE) {
-            let message = "a download sets Range and If-Range itself";
-            return Err(Error::new(ErrorKind::InvalidRequest, message).at(request.url()));
+            return refuse("a download sets Range and If-Range itself");
+        } else if request.method() == Method::HEAD {
+            return refuse("a HEAD has no body to download");
         }
         // Offsets count the bytes as sent, so those must be the bytes that are saved.
         request
@@ -150,12 +152,12 @@ impl Download {
                 self.so_far = Transferred { bytes: first, total: Some(total) };
                 Ok(Verdict::Append(first))
             }
-            (status, _) if status.is_success() && status != StatusCode::PARTIAL_CONTENT => {
-                let length = response
-                    .headers()
-                    .get(CONTENT_LENGTH)
-                    .filter(|_| self.request.method() != Method::HEAD);
-                let total = length.and_then(|length| headers::number(length.as_bytes()));
+            // Any other success, such as 202 for an export that is not ready, is not the file.
+            (
+                StatusCode::OK | StatusCode::CREATED | StatusCode::NON_AUTHORITATIVE_INFORMATION,
+                _,
+            ) => {
+                let total = response.header(&CONTENT_LENGTH).and_then(headers::number);
                 self.so_far = Transferred { bytes: 0, total };
                 self.version = self.version_of(response).filter(|_| is_settled(response.headers()));
                 Ok(Verdict::Replace)

@@ -52,7 +52,9 @@ impl Stage for Bridge {
                 Error::new(ErrorKind::Decode, message).reached(Progress::ResponseStarted),
             );
         }
-        codings.into_iter().rev().for_each(|coding| coding.decode(response.body_mut()));
+        for (index, coding) in codings.into_iter().rev().enumerate() {
+            coding.decode(response.body_mut(), index > 0);
+        }
         response.headers_mut().remove(CONTENT_ENCODING);
         response.headers_mut().remove(CONTENT_LENGTH);
         Step::Respond(response)

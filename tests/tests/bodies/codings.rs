@@ -122,3 +122,23 @@ fn a_compressed_request_is_understood_and_can_be_sent_again() {
     assert_eq!(full.header("content-length"), Some(&*full.body.len().to_string()));
     assert!(zstd::decode_all(&full.body[..]).unwrap() == plain);
 }
+
+#[test]
+fn padding_between_stacked_codings_is_refused() {
+    let member = Compression::Gzip.compress("hi".into()).unwrap();
+    let terabyte = zstd(&zstd(&vec![0; 16 << 20]).repeat(1 << 16));
+    let coded = [zstd(&zstd(&member)), terabyte].concat();
+    let error = decode("gzip, zstd, zstd", &coded, usize::MAX).unwrap_err();
+    assert!(error.to_string().contains("mostly padding"), "{error}");
+}
+
+#[test]
+fn a_body_of_the_wrong_length_is_not_compressed_as_if_whole() {
+    let server = serve(|exchange| exchange.ok(""));
+    for declared in [3, 5] {
+        let body = Body::from_reader(Cursor::new("four")).with_length(declared);
+        let request = client().post(server.url("/")).body(body).compress(Compression::Gzip);
+        assert_eq!(request.send().unwrap_err().kind(), ErrorKind::Body);
+    }
+    assert!(server.requests().iter().all(|request| !request.complete));
+}

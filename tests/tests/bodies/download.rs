@@ -236,3 +236,46 @@ fn two_versions_are_never_joined() {
     }
     assert!(finished > 1000 && resumed > 1000, "{finished} finished, {resumed} resumed");
 }
+
+#[test]
+fn a_success_that_is_not_the_file_replaces_nothing() {
+    let server = serve(|exchange| exchange.reply(exchange.target()[1..].parse().unwrap(), &[], ""));
+    let (_folder, path) = target();
+    fs::write(&path, "old").unwrap();
+    for request in [
+        client().get(server.url("/202")),
+        client().get(server.url("/204")),
+        client().head(server.url("/200")),
+    ] {
+        request.download(&path).unwrap_err();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_side_files_follow_no_link_and_are_as_private_as_the_old_file() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let server = flaky(sample(100, 1), "etag: \"1\"", Arc::new(50.into()));
+    for extension in ["okwire-part", "okwire-resume"] {
+        let (folder, path) = target();
+        fs::write(folder.path().join("other"), "kept").unwrap();
+        symlink("other", path.with_added_extension(extension)).unwrap();
+        assert_eq!(
+            client().get(server.url("/")).download(&path).unwrap_err().kind(),
+            ErrorKind::File
+        );
+        assert_eq!(fs::read_to_string(folder.path().join("other")).unwrap(), "kept");
+    }
+    let ((_folder, path), once) =
+        (target(), builder().retry(RetryPolicy::never()).build().unwrap());
+    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    fs::write(&path, "key")
+        .and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(0o400)))
+        .unwrap();
+    once.get(server.url("/")).download(&path).unwrap_err();
+    assert_eq!(mode(&path.with_added_extension("okwire-part")), 0o600);
+    once.get(server.url("/")).download(&path).unwrap();
+    assert_eq!(mode(&path), 0o400);
+}

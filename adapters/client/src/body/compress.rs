@@ -23,7 +23,7 @@ pub(crate) fn apply(compression: Compression, mut request: Request) -> Result<Re
         body if body.is_empty() => return Ok(request),
         RequestBody::Bytes(bytes) => request.set_body(compression.compress(bytes)?),
         source => request.set_body(Body::derived(source.is_replayable(), move || {
-            let mut body = Body::from_feed(Body::reopen(&source));
+            let mut body = Body::reopen(&source);
             compression.filter().map_or_else(Body::failed, |filter| {
                 body.inner.filter(filter);
                 body

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "compress")]
 pub(crate) mod compress;
+#[cfg(any(feature = "compress", feature = "multipart"))]
+mod derived;
 mod feed;
 #[cfg(feature = "multipart")]
 pub(crate) mod multipart;
@@ -100,23 +102,6 @@ impl Body {
                 "the request body was made for another host",
             )),
         }
-    }
-
-    /// Opens a request's body in order to make another of it.
-    #[cfg(any(feature = "compress", feature = "multipart"))]
-    fn reopen(body: &RequestBody) -> Self {
-        match body {
-            RequestBody::Bytes(bytes) => bytes.clone().into(),
-            RequestBody::Source(source) => Self::from_source(source),
-        }
-    }
-
-    /// A body made of others, which can be sent again only if they can.
-    #[cfg(any(feature = "compress", feature = "multipart"))]
-    fn derived(is_replayable: bool, open: impl feed::Open + 'static) -> Self {
-        let mut body = Self::replayable(open);
-        body.reopen.take_if(|_| !is_replayable);
-        body
     }
 
     fn new(inner: okwire_core::Body) -> Self {

@@ -12,7 +12,7 @@ use super::Body;
 use super::feed::Feed;
 use crate::driver::{Hub, Mode};
 use crate::request::add_header;
-use crate::{Error, ErrorKind, Request, RequestBody, RequestBuilder, Result};
+use crate::{Request, RequestBody, RequestBuilder, Result};
 
 /// A form with files, or any other multipart body. The first mistake is kept, and reported when the
 /// request is sent.
@@ -129,7 +129,7 @@ fn assemble(mut layout: MultipartLayout, parts: Vec<Part>) -> Result<RequestBody
     }
     let length = pieces.iter().try_fold(0u64, |sum, piece| sum.checked_add(piece.length()?));
     let mut body = Body::derived(pieces.iter().all(RequestBody::is_replayable), move || {
-        Body::from_feed(Sequence { pieces: pieces.clone(), index: 0, open: None, read: 0 })
+        Body::from_feed(Sequence { pieces: pieces.clone(), index: 0, open: None })
     });
     body.length = length;
     Ok(body.into())
@@ -180,8 +180,6 @@ struct Sequence {
     pieces: Arc<[RequestBody]>,
     index: usize,
     open: Option<Box<Body>>,
-    /// How much of the open piece has been read.
-    read: u64,
 }
 
 impl Feed for Sequence {
@@ -193,15 +191,9 @@ impl Feed for Sequence {
         while let Some(piece) = self.pieces.get(self.index) {
             let body = self.open.get_or_insert_with(|| Box::new(Body::reopen(piece)));
             if let message::Part::Data(data) = ready!(Feed::poll_part(&mut **body, cx, hub))? {
-                self.read += data.len() as u64;
                 return Poll::Ready(Ok(message::Part::Data(data)));
             }
-            // The length of the whole may be unknown, or come out right by chance.
-            if piece.length().is_some_and(|length| length != self.read) {
-                let message = "a part of the multipart body is not of its declared length";
-                return Poll::Ready(Err(Error::new(ErrorKind::Body, message)));
-            }
-            (self.index, self.open, self.read) = (self.index + 1, None, 0);
+            (self.index, self.open) = (self.index + 1, None);
         }
         Poll::Ready(Ok(message::Part::End(End::default())))
     }

@@ -1,7 +1,7 @@
 //! An unfinished download on disk: its bytes in `NAME.okwire-part`, and in `NAME.okwire-resume` the record
 //! of what they are part of. At no moment does a record stand beside the bytes of another version.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -31,13 +31,8 @@ impl Draft {
             return Err(io::Error::other("it is a folder, a device or a pipe"));
         };
         let record = lock(&record_path(&target))?;
-        let draft = Self { bytes: open(&bytes_path(&target))?, record, target };
-        // What replaces a private file is private from its first byte.
-        if let Ok(old) = fs::metadata(&draft.target).map(|old| old.permissions())
-            && !old.readonly()
-        {
-            draft.bytes.set_permissions(old)?;
-        }
+        let old = fs::metadata(&target).ok().map(|old| old.permissions());
+        let draft = Self { bytes: open(&bytes_path(&target), old)?, record, target };
         let mut record = Vec::new();
         (&draft.record).take(MAX_RECORD).read_to_end(&mut record)?;
         let length = draft.bytes.metadata()?.len();
@@ -87,7 +82,7 @@ impl Drop for Draft {
 
 fn lock(path: &Path) -> io::Result<File> {
     for _ in 0..LOCK_TRIES {
-        let file = open(path)?;
+        let file = open(path, None)?;
         match file.try_lock() {
             // Its last holder may have removed it meanwhile, and then the lock keeps nobody out.
             Ok(())
@@ -100,8 +95,25 @@ fn lock(path: &Path) -> io::Result<File> {
     Err(io::Error::other("another download is writing to it"))
 }
 
-fn open(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
+/// Follows no link, since someone else may have put it there. What replaces a private file is as
+/// private from its first byte.
+#[cfg(unix)]
+fn open(path: &Path, like: Option<Permissions>) -> io::Result<File> {
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+    let mode = like.map(|old| old.mode() & 0o777 | 0o600);
+    let file = options().custom_flags(libc::O_NOFOLLOW).mode(mode.unwrap_or(0o666)).open(path)?;
+    mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn open(path: &Path, _: Option<Permissions>) -> io::Result<File> {
+    options().open(path)
+}
+
+fn options() -> fs::OpenOptions {
+    File::options().read(true).write(true).create(true).truncate(false).clone()
 }
 
 fn cut(mut file: &File, length: u64) -> io::Result<()> {

@@ -36,7 +36,7 @@ pub struct Downloaded {
 }
 
 impl<M: Mode> RequestBuilder<M> {
-    /// Saves the body of a 2xx response as `path`, which appears or is replaced only when all of it is
+    /// Saves the body of a successful response as `path`, which appears or is replaced only when all of it is
     /// there. A transfer that breaks is resumed, and so is one that an earlier run left unfinished.
     ///
     /// ```no_run

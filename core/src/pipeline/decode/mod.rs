@@ -9,6 +9,7 @@ mod zstd;
 use bytes::Bytes;
 use inflate::{Format, Inflate};
 
+use crate::message::Filter;
 use crate::{Body, Error, ErrorKind, Progress};
 
 /// The most that one read decodes to, whatever the input holds.
@@ -44,15 +45,43 @@ impl Coding {
         }
     }
 
-    pub(super) fn decode(self, body: &mut Body) {
+    /// `is_stacked` says that the body is another decoder's output.
+    pub(super) fn decode(self, body: &mut Body, is_stacked: bool) {
         match self {
-            Self::Gzip => body.filter(Inflate::new(Format::Gzip)),
-            Self::Deflate => body.filter(Inflate::new(Format::Deflate)),
+            Self::Gzip => add(body, Inflate::new(Format::Gzip), is_stacked),
+            Self::Deflate => add(body, Inflate::new(Format::Deflate), is_stacked),
             #[cfg(feature = "brotli")]
-            Self::Brotli => body.filter(brotli::Brotli::default()),
+            Self::Brotli => add(body, brotli::Brotli::default(), is_stacked),
             #[cfg(feature = "zstd")]
-            Self::Zstd => body.filter(zstd::Zstd::default()),
+            Self::Zstd => add(body, zstd::Zstd::default(), is_stacked),
         }
+    }
+}
+
+fn add(body: &mut Body, decoder: impl Filter + 'static, is_stacked: bool) {
+    if is_stacked {
+        body.filter(Metered { decoder, allowance: 1 << 20 })
+    } else {
+        body.filter(decoder)
+    }
+}
+
+/// Holds a decoder's input in proportion to its output. A few bytes on the wire can expand to
+/// terabytes of padding for the next decoder, which no limit on the body's size would ever see.
+struct Metered<F> {
+    decoder: F,
+    allowance: u64,
+}
+
+impl<F: Filter> Filter for Metered<F> {
+    fn transform(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>, Error> {
+        let offered = input.len();
+        let output = self.decoder.transform(input, last)?;
+        let earned = 4 * output.as_ref().map_or(0, Bytes::len) as u64;
+        let left =
+            (self.allowance + earned).checked_sub(offered.saturating_sub(input.len()) as u64);
+        self.allowance = left.ok_or_else(|| damaged("it is mostly padding"))?;
+        Ok(output)
     }
 }
 
