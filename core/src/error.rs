@@ -23,6 +23,8 @@ struct Inner {
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     url: Option<Url>,
     stale_connection: bool,
+    #[cfg(feature = "wire")]
+    beyond_proxy: bool,
     blameless: bool,
     attempts: Vec<Attempt>,
 }
@@ -140,6 +142,8 @@ impl Error {
             cause: None,
             url: None,
             stale_connection: false,
+            #[cfg(feature = "wire")]
+            beyond_proxy: false,
             blameless: false,
             attempts: Vec::new(),
         }))
@@ -264,6 +268,18 @@ impl Error {
     /// Whether any timer ended the call.
     pub fn is_timeout(&self) -> bool {
         matches!(self.kind(), ErrorKind::Timeout(_))
+    }
+
+    /// Records that the proxy was not what could not be reached.
+    #[cfg(feature = "wire")]
+    pub(crate) fn beyond_proxy(mut self) -> Self {
+        self.0.beyond_proxy = true;
+        self
+    }
+
+    #[cfg(feature = "wire")]
+    pub(crate) fn is_beyond_proxy(&self) -> bool {
+        self.0.beyond_proxy
     }
 
     pub(crate) fn is_stale_connection(&self) -> bool {

@@ -11,6 +11,9 @@ use super::outbox::Outbox;
 use super::tls::{Handshake, Tls};
 use crate::{Error, ErrorKind};
 
+/// More than two layers of TLS hold of what they have taken from the outbox.
+const TLS_BACKLOG: u64 = 256 << 10;
+
 #[derive(Default)]
 pub(super) struct Channel {
     pub(super) outbox: Outbox,
@@ -76,6 +79,11 @@ impl Channel {
     /// Whether all that was put in the outbox has left.
     pub(super) fn is_flushed(&self) -> bool {
         self.outbox.is_empty() && !self.tls.iter().chain(&self.outer).any(|tls| tls.wants_write())
+    }
+
+    /// Whether all has left that was in the outbox when its [end](Outbox::end) was `mark`.
+    pub(super) fn has_sent(&self, mark: u64) -> bool {
+        self.is_flushed() || mark + TLS_BACKLOG <= self.outbox.taken()
     }
 
     /// Whether the host must now be told to write.

@@ -7,7 +7,8 @@ use std::time::Duration;
 use http::Version;
 
 use super::dial::Waiter;
-use super::session::{Io, Lesson, Session, Status};
+use super::routes::STAGGER;
+use super::session::{Io, Lesson, Seat, Session, Status};
 use super::{Action, Role, Socket, SocketId, Wire};
 use crate::Time;
 use crate::exchange::{Link, Order, Report};
@@ -22,6 +23,8 @@ pub(super) struct Open {
     info: Arc<Connection>,
     keep_alive: Duration,
     too_old_at: Time,
+    /// Since when it has been open, if nothing has come on it yet.
+    pub(super) silent_since: Option<Time>,
     /// Set while it is in the pool.
     idle_since: Option<Time>,
 }
@@ -32,8 +35,14 @@ impl Wire {
         let route = self.routes.choose(now, &waiter.order);
         let endpoint = self.pool.find(request.url().origin(), &config.wire, &route);
         let candidates = endpoint.filter(|_| !request.options().fresh_connection).into_iter();
-        let found =
-            candidates.flat_map(|key| self.pool.candidates(key)).find(|&key| self.has_room(key));
+        // Another host's connection may answer 421, and then the body has to be sent again.
+        let fits = |open: &Open| {
+            open.session.has_room()
+                && (request.body().is_replayable() || Some(open.endpoint) == endpoint)
+        };
+        let found = candidates
+            .flat_map(|key| self.pool.candidates(key))
+            .find(|&key| self.open(key).is_some_and(fits));
         match found {
             Some(socket) => self.assign(now, socket, &waiter, None),
             None => self.dial(now, waiter, route),
@@ -89,6 +98,7 @@ impl Wire {
             info: info.into(),
             keep_alive,
             too_old_at,
+            silent_since: Some(now),
             idle_since: None,
         });
     }
@@ -236,6 +246,14 @@ impl Wire {
 }
 
 impl Open {
+    pub(super) fn cancel(&mut self, seat: Seat, is_healthy: bool, io: &mut Io<'_>) {
+        // A frozen server's kernel still accepts connections.
+        if self.silent_since.is_some_and(|since| since + STAGGER <= io.now) && !is_healthy {
+            io.lesson = Some(Lesson::SickAddress);
+        }
+        self.session.cancel(seat, is_healthy, io);
+    }
+
     pub(super) fn handle_timeout(&mut self, io: &mut Io<'_>) {
         if self.expiry() <= io.now {
             self.too_old_at = Time::NEVER;

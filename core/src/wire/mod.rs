@@ -203,7 +203,10 @@ impl Wire {
             self.continue_handshakes(now, dial, key, &mut data);
         }
         if !data.is_empty() {
-            self.with_connection(now, key, |open, io| open.session.handle_data(data, io));
+            self.with_connection(now, key, |open, io| {
+                open.silent_since = None;
+                open.session.handle_data(data, io);
+            });
         }
         match ending {
             Some(ending) => self.handle_ending(now, key, ending),
@@ -303,12 +306,13 @@ impl Transport for Wire {
             Command::Release { id, bytes } => {
                 self.with_exchange(now, id, |session, seat, io| session.release(seat, bytes, io))
             }
-            Command::Cancel { id, drain } => {
-                self.with_exchange(now, id, |session, seat, io| session.cancel(seat, drain, io));
-                if let Some(Place::Dial(dial)) = self.places.remove(&id) {
-                    self.leave_dial(dial, id);
-                }
-            }
+            Command::Cancel { id: attempt, drain } => match self.places.remove(&attempt) {
+                Some(Place::Dial(dial)) => self.leave_dial(now, dial, attempt),
+                Some(Place::Socket(key, stream)) => self.with_connection(now, key, |open, io| {
+                    open.cancel(Seat { attempt, stream }, drain, io)
+                }),
+                None => {}
+            },
             Command::EvictIdle => self.evict_idle(now),
             Command::WallTime(since_epoch) => self.wall = WallClock { read_at: now, since_epoch },
         }
@@ -347,5 +351,6 @@ impl Transport for Wire {
         self.routes.forget_failures();
         let sockets: Vec<Key> = self.sockets.iter().map(|(key, _)| key).collect();
         sockets.into_iter().for_each(|key| self.retire(now, key));
+        self.restart_dials(now);
     }
 }

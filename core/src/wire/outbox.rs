@@ -13,6 +13,8 @@ pub(super) struct Outbox {
     queue: VecDeque<Bytes>,
     /// How many bytes `queue` holds.
     queued: usize,
+    /// How many bytes have been taken in all.
+    taken: u64,
     /// Comes after `queue`.
     tail: Vec<u8>,
 }
@@ -38,6 +40,15 @@ impl Outbox {
         self.queued + self.tail.len()
     }
 
+    pub(super) fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    /// How many bytes have been put in, in all.
+    pub(super) fn end(&self) -> u64 {
+        self.taken + self.len() as u64
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.queue.is_empty() && self.tail.is_empty()
     }
@@ -56,6 +67,7 @@ impl Outbox {
                 .count();
             writer.write_vectored(&slices[..count])?
         };
+        self.taken += written as u64;
         self.advance(written);
         Ok(written)
     }

@@ -164,14 +164,20 @@ impl Pool {
         let endpoint = &mut self.endpoints[endpoint];
         endpoint.idle.push_back((now, socket));
         self.idle_count += 1;
-        if self.idle_count <= endpoint.settings.max_idle.unwrap_or(self.capacity) {
+        let limit = endpoint.settings.max_idle.unwrap_or(self.capacity);
+        if self.idle_count <= limit {
             return None;
         }
-        self.endpoints
-            .iter()
-            .filter_map(|(_, endpoint)| endpoint.idle.front())
-            .min()
-            .map(|&(_, socket)| socket)
+        // A limit that a client has set is on its own connections, and not on all that share the pool.
+        let own = endpoint.settings.max_idle.map(|_| Arc::as_ptr(&endpoint.settings));
+        let counted = || {
+            self.endpoints
+                .iter()
+                .map(|(_, endpoint)| endpoint)
+                .filter(|endpoint| own.is_none_or(|own| own == Arc::as_ptr(&endpoint.settings)))
+        };
+        let &(_, oldest) = counted().filter_map(|endpoint| endpoint.idle.front()).min()?;
+        (counted().map(|endpoint| endpoint.idle.len()).sum::<usize>() > limit).then_some(oldest)
     }
 
     /// A connection is no longer idle. Most are taken from the back; those that expire, from the front.

@@ -10,6 +10,8 @@ use crate::Time;
 use crate::exchange::Order;
 use crate::util::{Map, seeded_map};
 
+/// An address that has not answered in this long has a rival dialled beside it (RFC 8305 §5).
+pub(super) const STAGGER: Duration = Duration::from_millis(250);
 /// How long an address that failed is tried last.
 pub(super) const MEMORY: Duration = Duration::from_secs(60);
 /// How long a server that has demanded HTTP/1.1 is offered nothing else.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
+use sha2::{Digest, Sha256};
 
 use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, host};
 use crate::portable::AnyValue;
@@ -128,12 +129,28 @@ impl WireSettings {
         Ok(())
     }
 
-    /// What tells this client from others to a server, apart from its headers: its client certificate
-    /// and its Unix socket. Empty if it has neither.
+    /// A digest of what decides, apart from the request, which server answers and whom it takes the
+    /// client for: the client certificate, the Unix socket, overrides, roots and pins. It is the same
+    /// in every run, and empty for the defaults.
     pub fn identity_key(&self) -> Vec<u8> {
         let certificate = self.tls().ok().and_then(TlsConfig::client_certificate);
-        let socket = self.unix_socket.as_ref().map(|path| path.as_os_str().as_encoded_bytes());
-        [certificate.as_deref().unwrap_or_default(), socket.unwrap_or_default()].concat()
+        let socket = self.unix_socket.iter().map(|path| path.as_os_str().as_encoded_bytes().into());
+        let overrides = self.overrides.iter().map(|Override { host, port, addresses }| {
+            format!("{host} {port:?} {addresses:?}").into()
+        });
+        let parts: [Vec<Vec<u8>>; 6] = [
+            certificate.iter().map(|certificate| certificate.to_vec()).collect(),
+            socket.collect(),
+            overrides.collect(),
+            self.extra_roots.iter().map(|root| root.to_vec()).collect(),
+            Vec::from_iter((!self.system_roots).then(Vec::new)),
+            self.pins.describe().collect(),
+        ];
+        if parts.iter().all(Vec::is_empty) {
+            Vec::new()
+        } else {
+            Sha256::digest(format!("{parts:?}")).to_vec()
+        }
     }
 
     pub(super) fn override_for(&self, host: &str, port: u16) -> Option<&[IpAddr]> {

@@ -1,6 +1,6 @@
 //! Where connections start and end, and looking after them.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
 
 use okwire_testkit::{ClosedPort, Nginx, Server, Site, eventually};
 
@@ -59,4 +59,14 @@ fn a_resolver_can_call_its_own_client_when_every_permit_is_taken() {
     };
     let client = client.new_builder().resolver(resolver).build().unwrap();
     assert_eq!(text(&client, server.named_url("a.okwire.test", "/")), "127.0.0.1");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_handshake_that_is_not_answered_moves_on_to_the_next_address() {
+    let server = Server::start(HTTP2_TLS, |exchange| exchange.ok("ok"));
+    let frozen = TcpListener::bind((Ipv4Addr::new(127, 0, 0, 2), server.address().port())).unwrap();
+    let addresses = [frozen.local_addr().unwrap().ip(), server.address().ip()];
+    let client = builder().resolve("a.okwire.test", addresses).build().unwrap();
+    assert_eq!(text(&client, server.named_url("a.okwire.test", "/")), "ok");
 }

@@ -150,6 +150,8 @@ fn a_host_shares_anothers_connection_until_the_server_answers_421() {
     let connection = |host| send(host, "/").unwrap().connection().unwrap().id;
     let first = connection("a.okwire.test");
     assert_eq!(connection("b.okwire.test"), first);
+    let once = client.post(format!("https://c.okwire.test:{}/own-connection", secure.port()));
+    assert_eq!(once.body(Body::from_reader(&b"x"[..])).send().unwrap().status(), 200);
     crate::assert_mentions(&send("other.test", "/").unwrap_err(), "for another host");
 
     assert_eq!(send("b.okwire.test", "/own-connection").unwrap().text().unwrap(), "b.okwire.test");

@@ -160,6 +160,18 @@ fn an_exempt_host_is_reached_directly_and_without_the_proxys_credentials() {
 }
 
 #[test]
+fn a_client_with_no_proxy_keeps_a_proxys_credentials_to_itself() {
+    for transport in [HTTP1, HTTP2_TLS] {
+        let server = Server::start(transport, echo);
+        text(
+            &builder().default_header("proxy-authorization", "Basic x").build().unwrap(),
+            server.url("/"),
+        );
+        assert_eq!(server.requests()[0].header("proxy-authorization"), None);
+    }
+}
+
+#[test]
 fn connect_shows_the_proxy_nothing_of_the_request_and_takes_no_early_bytes() {
     let proxy = RawServer::start(None, |peer| {
         peer.read_head()?;

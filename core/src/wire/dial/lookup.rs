@@ -17,7 +17,7 @@ pub(crate) struct Lookup {
 }
 
 impl Dial {
-    fn needs_destination(&self) -> bool {
+    pub(super) fn needs_destination(&self) -> bool {
         self.route.proxy.wants_addresses() && self.destination.is_none()
     }
 
@@ -74,7 +74,10 @@ impl Wire {
                     dial.timings.dns = Some(now - dial.since);
                     self.use_addresses(now, key, addresses);
                 }
-                (Some(_), Err(error)) => self.fail_dial(key, error),
+                (Some(dial), Err(error)) => {
+                    let error = dial.place(error.clone());
+                    self.fail_dial(key, &error);
+                }
                 (None, _) => {}
             }
         }
@@ -124,9 +127,11 @@ impl Wire {
         }
         let (request, endpoint, port) =
             (dial.order.request.clone(), dial.endpoint, dial.first_hop().1);
+        let is_replayable =
+            dial.waiters.iter().all(|waiter| waiter.order.request.body().is_replayable());
         let places = addresses
             .iter()
-            .filter(|_| !request.options().fresh_connection)
+            .filter(|_| is_replayable && !request.options().fresh_connection)
             .map(|&ip| (ip, port).into());
         match self.coalesce(now, endpoint, request.url().host(), places) {
             Some(socket) => {

@@ -15,7 +15,7 @@ use std::time::Duration;
 use handshake::Handshake;
 pub(super) use lookup::Lookup;
 
-use super::routes::Route;
+use super::routes::{Route, STAGGER};
 use super::{Place, Reports, Wire};
 use crate::exchange::{Order, Report};
 use crate::listener::EventKind;
@@ -41,6 +41,8 @@ pub(super) struct Dial {
     /// No later than anything that it waits for.
     wake_at: Time,
     step: Step,
+    /// When the address that is shaking hands is given up for another.
+    stalls_at: Time,
     /// When the step began.
     since: Time,
     /// The origin's address, for a SOCKS proxy that is not given names.
@@ -81,6 +83,17 @@ impl Dial {
         self.route.proxy.address().unwrap_or((url.host(), url.port()))
     }
 
+    /// Whether it has a proxy that is not to blame if it fails now.
+    fn is_beyond_proxy(&self) -> bool {
+        let is_tunnelling =
+            matches!(self.step, Step::Shaking(Handshake::Tunnel(_) | Handshake::OriginTls));
+        self.route.proxy.address().is_some() && (is_tunnelling || self.needs_destination())
+    }
+
+    fn place(&self, error: Error) -> Error {
+        if self.is_beyond_proxy() { error.beyond_proxy() } else { error }
+    }
+
     /// Says which proxy it was, if it was one, that could not be reached.
     fn describe(&self, otherwise: &'static str, what: &str) -> std::borrow::Cow<'static, str> {
         match self.route.proxy.address() {
@@ -115,6 +128,7 @@ impl Wire {
             wake_at: due,
             waiters: [waiter].into(),
             step: Step::Racing { next_at: now },
+            stalls_at: Time::NEVER,
             since: now,
             destination: None,
             untried: VecDeque::new(),
@@ -136,7 +150,7 @@ impl Wire {
         let timer =
             if matches!(dial.step, Step::Resolving { .. }) { Timer::Dns } else { Timer::Connect };
         for waiter in dial.waiters.iter().filter(|waiter| waiter.due() <= now) {
-            let (id, error) = (waiter.order.id, Error::timeout(timer, waiter.limit()));
+            let (id, error) = (waiter.order.id, dial.place(Error::timeout(timer, waiter.limit())));
             for &(_, address) in dial.racers.iter().filter(|_| id == dial.order.id) {
                 dial.tell(&mut self.reports, || EventKind::ConnectFailed {
                     address,
@@ -156,20 +170,36 @@ impl Wire {
         }
     }
 
-    pub(super) fn leave_dial(&mut self, key: Key, id: AttemptId) {
+    pub(super) fn leave_dial(&mut self, now: Time, key: Key, id: AttemptId) {
         let waiters = &mut self.dials[key].waiters;
         if let Some(position) = waiters.iter().position(|waiter| waiter.order.id == id) {
             waiters.remove(position);
         }
         if waiters.is_empty() {
+            if self.dials[key].since + STAGGER <= now {
+                self.blame_racers(now, key);
+            }
             self.drop_dial(key);
+        }
+    }
+
+    pub(super) fn restart_dials(&mut self, now: Time) {
+        let dials: Vec<Key> = self.dials.iter().map(|(key, _)| key).collect();
+        let waiters: Vec<Waiter> = dials.into_iter().flat_map(|key| self.drop_dial(key)).collect();
+        waiters.into_iter().for_each(|waiter| self.find_connection(now, waiter));
+    }
+
+    fn blame_racers(&mut self, now: Time, key: Key) {
+        let dial = &self.dials[key];
+        for &(_, address) in dial.racers.iter().filter(|_| !dial.is_beyond_proxy()) {
+            self.routes.record_failure(now, address);
         }
     }
 
     /// Gives up a dial that has taken too long. The calls that still have time start afresh.
     fn abandon_dial(&mut self, now: Time, key: Key) {
+        self.blame_racers(now, key);
         let dial = &self.dials[key];
-        dial.racers.iter().for_each(|&(_, address)| self.routes.record_failure(now, address));
         // The lookup may be stuck, so later dials make their own.
         self.pool
             .endpoint(dial.endpoint)

@@ -1,7 +1,7 @@
 //! Races a host's addresses (RFC 8305).
 //!
 //! A new address is dialled every 250 ms, or at once when one fails. The first to connect shakes hands
-//! alone; if that fails, the race resumes among the rest.
+//! alone; if that fails or takes half of the time that is left, the race resumes among the rest.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -10,10 +10,12 @@ use super::Step;
 use crate::listener::EventKind;
 use crate::util::Key;
 use crate::wire::channel::{Channel, Ending};
+use crate::wire::routes::STAGGER;
 use crate::wire::{Action, Role, Socket, SocketId, Wire};
 use crate::{Error, ErrorKind, Time};
 
-const STAGGER: Duration = Duration::from_millis(250);
+/// No handshake is given up sooner than this for another address.
+const SHORTEST_HANDSHAKE: Duration = Duration::from_secs(1);
 
 impl Wire {
     pub(super) fn begin_race(&mut self, now: Time, key: Key, addresses: &[IpAddr], port: u16) {
@@ -58,6 +60,14 @@ impl Wire {
             } else if !dial.untried.is_empty() {
                 dial.wake_at = dial.wake_at.min(next_at);
             }
+        } else if let (Step::Shaking(_), false) = (&dial.step, dial.is_beyond_proxy()) {
+            if dial.stalls_at <= now {
+                let (socket, _) = dial.racers[0];
+                let error =
+                    Error::new(ErrorKind::Connect, "the server does not answer the handshake");
+                return self.lose_route(now, key, socket, error);
+            }
+            dial.wake_at = dial.wake_at.min(dial.stalls_at);
         }
         self.dial_timers.set(key.index(), dial.wake_at);
     }
@@ -78,6 +88,11 @@ impl Wire {
             let error = || Error::new(ErrorKind::Cancelled, "another address connected first");
             dial.tell(&mut self.reports, || EventKind::ConnectFailed { address, error: error() });
         }
+        let dial = &mut self.dials[key];
+        let patience = ((dial.expires - now) / 2).max(SHORTEST_HANDSHAKE);
+        dial.stalls_at = if dial.untried.is_empty() { Time::NEVER } else { now + patience };
+        dial.wake_at = dial.wake_at.min(dial.stalls_at);
+        self.dial_timers.set(key.index(), dial.wake_at);
         self.begin_handshakes(now, key, winner);
     }
 
@@ -105,7 +120,8 @@ impl Wire {
         let (_, address) = dial.racers.remove(place);
         dial.tell(&mut self.reports, || EventKind::ConnectFailed { address, error: error.clone() });
         // The proxy has given its answer, and would give the same at its other addresses.
-        if error.kind() == ErrorKind::Proxy {
+        if dial.is_beyond_proxy() {
+            let error = error.beyond_proxy();
             return self.fail_dial(key, &error);
         }
         self.routes.record_failure(now, address);

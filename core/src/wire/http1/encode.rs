@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use bytes::Bytes;
-use http::header::{CONNECTION, CONTENT_LENGTH, EXPECT, HOST, TRANSFER_ENCODING};
+use http::header::{
+    CONNECTION, CONTENT_LENGTH, EXPECT, HOST, PROXY_AUTHORIZATION, TRANSFER_ENCODING,
+};
 
 use crate::Request;
 use crate::wire::outbox::Outbox;
@@ -25,13 +27,15 @@ pub(super) fn head(request: &Request, forwarder: Option<&Proxy>, out: &mut Vec<u
     out.extend_from_slice(if forwarder.is_some() { url.as_str() } else { url.target() }.as_bytes());
     out.extend_from_slice(b" HTTP/1.1\r\n");
     field(out, "host", semantics::authority(request));
-    if let Some(credentials) = forwarder.and_then(Proxy::authorization) {
+    let credentials =
+        |proxy| request.headers().get(PROXY_AUTHORIZATION).or(Proxy::authorization(proxy));
+    if let Some(credentials) = forwarder.and_then(credentials) {
         field(out, "proxy-authorization", credentials.as_bytes());
     }
 
     for (name, value) in request.headers_to_send() {
         match *name {
-            HOST | CONTENT_LENGTH | TRANSFER_ENCODING => continue,
+            HOST | CONTENT_LENGTH | PROXY_AUTHORIZATION | TRANSFER_ENCODING => continue,
             EXPECT if request.body().is_empty() => continue,
             EXPECT => plan.expects_continue |= semantics::lists(value, "100-continue"),
             CONNECTION => plan.keep_alive &= !semantics::lists(value, "close"),

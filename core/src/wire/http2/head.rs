@@ -1,7 +1,7 @@
 //! A request's head as a header block, and a header block as a response's head (RFC 9113 §8).
 
 use http::StatusCode;
-use http::header::{CONTENT_LENGTH, EXPECT, HOST, TE};
+use http::header::{CONTENT_LENGTH, EXPECT, HOST, PROXY_AUTHORIZATION, TE};
 
 use super::hpack::{Encoder, Field, Indexing};
 use crate::message::fields::{Fields, Span};
@@ -41,7 +41,7 @@ pub(super) fn encode(request: &Request, encoder: &mut Encoder, out: &mut Vec<u8>
     let mut expects_continue = false;
     for (name, value) in request.headers_to_send() {
         match *name {
-            HOST | CONTENT_LENGTH => {}
+            HOST | CONTENT_LENGTH | PROXY_AUTHORIZATION => {}
             TE if semantics::lists(value, "trailers") => {
                 field("te", b"trailers", Indexing::Worthwhile)
             }

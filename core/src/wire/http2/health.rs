@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::frame::{Code, Violation};
 use crate::Time;
+use crate::wire::channel::Channel;
 
 /// A call that gives up after this much silence casts doubt on the connection.
 const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(100);
@@ -24,6 +25,8 @@ pub(super) struct Health {
     chatter: u32,
     chatter_since: Time,
     unsent_replies: u32,
+    /// Where in the outbox the first of them is.
+    first_reply: u64,
 }
 
 /// What the time calls for.
@@ -46,6 +49,7 @@ impl Health {
             chatter: 0,
             chatter_since: now,
             unsent_replies: 0,
+            first_reply: 0,
         }
     }
 
@@ -95,7 +99,10 @@ impl Health {
         within(self.chatter, MAX_CHATTER, "it floods the connection with frames that carry nothing")
     }
 
-    pub(super) fn note_reply(&mut self) -> Result<(), Violation> {
+    pub(super) fn note_reply(&mut self, channel: &Channel) -> Result<(), Violation> {
+        if self.unsent_replies == 0 {
+            self.first_reply = channel.outbox.end();
+        }
         self.unsent_replies += 1;
         within(
             self.unsent_replies,
@@ -104,8 +111,10 @@ impl Health {
         )
     }
 
-    pub(super) fn note_flushed(&mut self) {
-        self.unsent_replies = 0;
+    pub(super) fn note_written(&mut self, channel: &Channel) {
+        if channel.has_sent(self.first_reply) {
+            self.unsent_replies = 0;
+        }
     }
 
     fn ping_due(&self) -> Time {

@@ -37,6 +37,7 @@ const CONNECTION_WINDOW: usize = 1 << 30;
 const LAST_STREAM: u32 = 1 << 30;
 /// A connection with this much waiting to leave is given no more calls.
 const MAX_BACKLOG: usize = 4 << 20;
+const MAX_ALLOWANCE: usize = 64 << 20;
 
 pub(super) struct Connection {
     /// The origin that it was made for.
@@ -44,6 +45,8 @@ pub(super) struct Connection {
     streams: Map<u32, Stream>,
     /// Exchanges that have a place and no stream yet.
     reserved: Vec<AttemptId>,
+    /// Since when it had been idle when it was reserved.
+    idle_before_reserving: Option<Time>,
     next_stream: u32,
     /// Nothing has left of the streams from this one on.
     first_unsent: u32,
@@ -61,6 +64,9 @@ pub(super) struct Connection {
     /// The start of a header block whose `CONTINUATION` is awaited.
     open_block: Option<(Header, Vec<u8>)>,
     max_head_size: usize,
+    /// How many more bytes of fields are decoded. Only our requests add to it, so that blocks which no
+    /// stream has a use for cannot cost time without end.
+    allowance: usize,
     last_head: head::Extent,
     /// The streams whose head is held back while the present input lasts.
     holding: Vec<u32>,
@@ -71,15 +77,18 @@ pub(super) struct Connection {
     send_window: i64,
     /// The streams that have both data and window, in the order of their turns.
     ready: VecDeque<u32>,
-    /// The streams whose last frame is in the outbox.
-    flushing: Vec<u32>,
+    /// The streams whose last frame is in the outbox, and where it ends.
+    flushing: VecDeque<(u64, u32)>,
+    /// The streams whose body is `Held`.
+    held: Vec<u32>,
     /// Until when streams wait for a `100 Continue`, oldest first.
     expecting: VecDeque<(Time, u32)>,
 }
 
 /// The peer's settings.
 struct Peer {
-    has_spoken: bool,
+    /// The first stream that was opened after they had come; `None` until they have.
+    spoke_before: Option<u32>,
     stream_limit: usize,
     initial_window: i64,
     max_frame_size: usize,
@@ -113,13 +122,14 @@ impl Connection {
             // We choose the ids, so no peer can make them collide.
             streams: seeded_map(0),
             reserved: Vec::new(),
+            idle_before_reserving: None,
             next_stream: 1,
             first_unsent: 1,
             is_retired: false,
             is_proven: false,
             farewell: None,
             peer: Peer {
-                has_spoken: false,
+                spoke_before: None,
                 stream_limit,
                 initial_window: DEFAULT_WINDOW as i64,
                 max_frame_size: frame::DEFAULT_MAX_SIZE,
@@ -129,13 +139,15 @@ impl Connection {
             decoder: hpack::Decoder::default(),
             open_block: None,
             max_head_size: settings.max_head_size,
+            allowance: 0,
             last_head: head::Extent::default(),
             holding: Vec::new(),
             received: 0,
             encoder: hpack::Encoder::default(),
             send_window: DEFAULT_WINDOW as i64,
             ready: VecDeque::new(),
-            flushing: Vec::new(),
+            flushing: VecDeque::new(),
+            held: Vec::new(),
             expecting: VecDeque::new(),
         }
     }
@@ -194,7 +206,7 @@ impl Connection {
 
     fn reject(&mut self, violation: Violation, io: &mut Io<'_>) {
         let (code, error) = match violation {
-            Violation::Protocol(code, _) if !self.peer.has_spoken => (
+            Violation::Protocol(code, _) if self.peer.spoke_before.is_none() => (
                 code,
                 Error::new(ErrorKind::Peer(PeerError::Http2), "the server does not speak HTTP/2"),
             ),
@@ -208,7 +220,8 @@ impl Connection {
             &u64::from(code.0).to_be_bytes(),
             io.channel.outbox.tail(),
         );
-        io.has_last_word = true;
+        // A request that is reported unsent must not leave ahead of it.
+        io.has_last_word = self.first_unsent == self.next_stream;
         self.fail(io, |_| error.clone());
     }
 
@@ -247,6 +260,7 @@ impl Session for Connection {
 
     fn reserve(&mut self, attempt: AttemptId, io: &mut Io<'_>) {
         self.reserved.push(attempt);
+        self.idle_before_reserving = io.idle_since.or(self.idle_before_reserving);
         io.seat(Seat { attempt, stream: 0 });
     }
 
@@ -255,10 +269,15 @@ impl Session for Connection {
         self.reserved.retain(|&attempt| attempt != order.id);
         self.next_stream += 2;
         self.is_retired |= id > LAST_STREAM || io.channel.outbox.len() > MAX_BACKLOG;
-        self.is_proven |= io.idle_since.is_some();
+        let idle_since = io.idle_since.or(self.idle_before_reserving.take());
+        self.is_proven |= idle_since.is_some();
+        self.allowance = self
+            .allowance
+            .saturating_add(self.max_head_size.saturating_mul(2))
+            .min(MAX_ALLOWANCE.max(self.max_head_size));
         self.health.note_progress();
         io.seat(Seat { attempt: order.id, stream: id });
-        io.check_before_sending(request, io.idle_since);
+        io.check_before_sending(request, idle_since);
 
         let mut expects_continue = false;
         frame::write_headers(
@@ -270,13 +289,14 @@ impl Session for Connection {
                 expects_continue = head::encode(request, &mut self.encoder, out);
             },
         );
-        let is_guest = *self.origin != *request.url().origin() && body.is_replayable();
+        let is_guest = *self.origin != *request.url().origin();
         let mut stream = Stream::new(order, self.peer.initial_window, is_guest);
         if expects_continue {
             stream.sending = Sending::AwaitingContinue;
             self.expecting.push_back((io.now + CONTINUE_GRACE, id));
-        } else if !body.is_replayable() && !body.is_empty() && !self.peer.has_spoken {
-            stream.sending = Sending::AwaitingSettings;
+        } else if !body.is_replayable() && !body.is_empty() {
+            stream.sending = Sending::Held;
+            self.held.push(id);
         } else if !body.is_empty() {
             stream.ask_for_body(io);
         }
@@ -327,12 +347,8 @@ impl Session for Connection {
         }
         // The read that follows a failed write finds the last responses, and then the end.
         self.is_retired |= error.is_some();
-        if io.channel.is_flushed() {
-            self.health.note_flushed();
-            self.handle_flushed(io);
-        } else if written > 0 {
-            self.report_sending(io);
-        }
+        self.health.note_written(io.channel);
+        self.advance_uploads(written, io);
     }
 
     fn handle_ending(&mut self, ending: Ending, io: &mut Io<'_>) {

@@ -5,6 +5,7 @@ use http::StatusCode;
 
 use super::frame::{self, Code, Frame, Header, Violation, WRONG_LENGTH, flag, kind, setting};
 use super::head::Block;
+use super::hpack::{Decoder, Field};
 use super::stream::broken;
 use super::upload::widened;
 use super::{CONNECTION_WINDOW, Connection, reset};
@@ -30,7 +31,7 @@ impl Connection {
             kind::SETTINGS if stream == 0 && !header.has(flag::ACK) => {
                 self.handle_settings(frame, io)
             }
-            _ if !self.peer.has_spoken => violation("its first frame is not SETTINGS"),
+            _ if self.peer.spoke_before.is_none() => violation("its first frame is not SETTINGS"),
             kind::DATA if is_ours => self.handle_body(frame, io),
             kind::HEADERS if is_ours && header.has(flag::END_HEADERS) => {
                 self.handle_block(header, frame.content()?, io)
@@ -87,7 +88,7 @@ impl Connection {
                 if content.len() < length
                     && let Some(credit) = stream.release(0) =>
             {
-                self.health.note_reply()?;
+                self.health.note_reply(io.channel)?;
                 frame::write_window_update(id, credit, io.channel.outbox.tail());
             }
             Ok(()) => {}
@@ -118,14 +119,13 @@ impl Connection {
         encoded: &[u8],
         io: &mut Io<'_>,
     ) -> Result<(), Violation> {
-        let garbled = Violation::Protocol(Code::COMPRESSION_ERROR, "a header block is garbled");
         let (id, is_last) = (header.stream, header.has(flag::END_STREAM));
         let Some(stream) = self.streams.get_mut(&id) else {
-            return self.decoder.decode(encoded, |_| {}).ok_or(garbled);
+            return decode(&mut self.decoder, &mut self.allowance, encoded, |_| {});
         };
         let is_head = !stream.has_head();
         let mut block = Block::new(stream.head_budget, self.last_head);
-        self.decoder.decode(encoded, |field| block.accept(field)).ok_or(garbled)?;
+        decode(&mut self.decoder, &mut self.allowance, encoded, |field| block.accept(field))?;
         self.health.note_progress();
         self.is_proven = true;
         if is_head {
@@ -153,8 +153,10 @@ impl Connection {
     }
 
     fn handle_reset(&mut self, id: u32, code: Code, io: &mut Io<'_>) {
-        if code == Code::HTTP_1_1_REQUIRED {
-            io.lesson = Some(Lesson::Http1Required);
+        if let Some(stream) = self.streams.get(&id).filter(|_| code == Code::HTTP_1_1_REQUIRED) {
+            // A guest learns it again on a connection of its own.
+            io.lesson =
+                Some(if stream.is_guest { Lesson::Misdirected } else { Lesson::Http1Required });
         }
         self.cut(id, io, |progress| {
             let message = format!("the server reset the stream with {code}");
@@ -163,7 +165,10 @@ impl Connection {
                     Error::new(ErrorKind::Peer(PeerError::Truncated), message).reached(progress)
                 }
                 (_, Code::REFUSED_STREAM | Code::HTTP_1_1_REQUIRED) => unprocessed(message),
-                _ => Error::new(ErrorKind::ConnectionLost, message).reached(progress),
+                // Even if it has not left yet, it is about to.
+                _ => {
+                    Error::new(ErrorKind::ConnectionLost, message).reached(Progress::MaybeProcessed)
+                }
             }
         });
     }
@@ -190,9 +195,8 @@ impl Connection {
 
     fn handle_settings(&mut self, frame: Frame<'_>, io: &mut Io<'_>) -> Result<(), Violation> {
         let (entries, []) = frame.payload.as_chunks::<6>() else { return Err(WRONG_LENGTH) };
-        let is_first = !std::mem::replace(&mut self.peer.has_spoken, true);
-        if is_first {
-            self.peer.stream_limit = usize::MAX;
+        if self.peer.spoke_before.is_none() {
+            (self.peer.spoke_before, self.peer.stream_limit) = (Some(self.next_stream), usize::MAX);
         }
         let window_before = self.peer.initial_window;
         for &[high, low, a, b, c, d] in entries {
@@ -217,9 +221,7 @@ impl Connection {
                 self.widen(id, change).ok_or(OVERFLOW)?;
             }
         }
-        if is_first {
-            self.begin_held_bodies(io);
-        }
+        self.begin_held_bodies(io);
         io.stream_limit = Some(self.peer.stream_limit);
         self.acknowledge(kind::SETTINGS, &[], io)
     }
@@ -245,7 +247,7 @@ impl Connection {
 
     fn acknowledge(&mut self, kind: u8, payload: &[u8], io: &mut Io<'_>) -> Result<(), Violation> {
         frame::write(kind, flag::ACK, 0, payload, io.channel.outbox.tail());
-        self.health.note_reply()
+        self.health.note_reply(io.channel)
     }
 
     /// Ends a stream for a fault in what the peer sent on it.
@@ -255,6 +257,22 @@ impl Connection {
             self.cut(id, io, |_| error.reached(Progress::ResponseStarted));
         }
     }
+}
+
+fn decode(
+    decoder: &mut Decoder,
+    allowance: &mut usize,
+    block: &[u8],
+    mut accept: impl FnMut(&Field),
+) -> Result<(), Violation> {
+    let decoded = decoder.decode(block, |field| {
+        *allowance = allowance.saturating_sub(field.size());
+        (*allowance > 0).then(|| accept(field))
+    });
+    decoded.ok_or(match allowance {
+        0 => Violation::HeadTooLarge,
+        _ => Violation::Protocol(Code::COMPRESSION_ERROR, "a header block is garbled"),
+    })
 }
 
 fn unprocessed(message: String) -> Error {

@@ -1,7 +1,7 @@
 //! One exchange on an HTTP/2 connection: where its two directions stand, and its response.
 //!
 //! ```text
-//! sending:    [AwaitingSettings] → [AwaitingContinue] → [Asked ⇄ Body → Flushing] → Done | Abandoned
+//! sending:    [Held] → [AwaitingContinue] → [Asked ⇄ Body → Flushing] → Done | Abandoned
 //! receiving:  Head (any number of 1xx) → Body → Done
 //! ```
 
@@ -22,7 +22,7 @@ pub(super) struct Stream {
     pub(super) send_window: i64,
     /// How many more bytes of heads and trailers it may have.
     pub(super) head_budget: usize,
-    /// It is for another origin than the connection was made for, and could be sent again.
+    /// It is for another origin than the connection was made for.
     pub(super) is_guest: bool,
     pub(super) reply: Reply,
     /// Its response has no body, whatever its `Content-Length` says.
@@ -33,8 +33,8 @@ pub(super) struct Stream {
 
 pub(super) enum Sending {
     AwaitingContinue,
-    /// A body that can be read only once waits until the server has stated its stream limit.
-    AwaitingSettings,
+    /// A body that can be read only once is left alone until the connection has taken the head.
+    Held,
     /// The engine has been asked for more.
     Asked,
     Body {

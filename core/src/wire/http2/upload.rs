@@ -25,7 +25,7 @@ impl Connection {
             // An empty frame needs no window.
             frame::write(kind::DATA, flag::END_STREAM, id, &[], io.channel.outbox.tail());
             stream.sending = Sending::Flushing;
-            return self.flushing.push(id);
+            return self.flushing.push_back((io.channel.outbox.end(), id));
         }
         stream.sending = Sending::Body { data, last };
         self.ready.extend((stream.send_window > 0).then_some(id));
@@ -72,7 +72,7 @@ impl Connection {
             }
             if ends {
                 stream.sending = Sending::Flushing;
-                self.flushing.push(id);
+                self.flushing.push_back((io.channel.outbox.end(), id));
             } else if is_spent {
                 stream.ask_for_body(io);
             } else if stream.send_window > 0 {
@@ -81,24 +81,30 @@ impl Connection {
         }
     }
 
-    pub(super) fn handle_flushed(&mut self, io: &mut Io<'_>) {
-        while let Some(id) = self.flushing.pop() {
+    pub(super) fn advance_uploads(&mut self, written: usize, io: &mut Io<'_>) {
+        while let Some((_, id)) =
+            self.flushing.pop_front_if(|&mut (end, _)| io.channel.has_sent(end))
+        {
             if let Some(stream) = self.streams.get_mut(&id) {
                 stream.sending = Sending::Done;
                 self.conclude(id, io);
             }
         }
-        self.pump(io);
+        self.begin_held_bodies(io);
+        if io.channel.is_flushed() {
+            self.pump(io);
+        } else if written > 0 {
+            self.report_sending(io);
+        }
     }
 
-    /// Starts the bodies that waited for the stream limit. A stream beyond it is likely to be refused,
-    /// and its body can go on another connection only if it is still unread.
+    /// Starts the held bodies whose head has left, once the stream limit is known. A stream beyond that
+    /// is likely to be refused, and its body can go on another connection only if it is still unread.
     pub(super) fn begin_held_bodies(&mut self, io: &mut Io<'_>) {
-        for id in
-            self.streams_where(|_, stream| matches!(stream.sending, Sending::AwaitingSettings))
-        {
+        let Some(first_informed) = self.peer.spoke_before else { return };
+        for id in self.held.extract_if(.., |id| *id < self.first_unsent) {
             let Some(stream) = self.streams.get_mut(&id) else { continue };
-            if (id as usize / 2) < self.peer.stream_limit {
+            if id >= first_informed || (id as usize / 2) < self.peer.stream_limit {
                 stream.ask_for_body(io);
             } else {
                 stream.sending = Sending::AwaitingContinue;
@@ -108,7 +114,7 @@ impl Connection {
     }
 
     /// Part of the outbox has left. On a slow line, that is all the progress there is for a long time.
-    pub(super) fn report_sending(&self, io: &mut Io<'_>) {
+    fn report_sending(&self, io: &mut Io<'_>) {
         for id in self.streams_where(|_, stream| {
             !matches!(stream.sending, Sending::Done | Sending::Abandoned)
         }) {

@@ -83,6 +83,7 @@ impl Stage for Proxying {
             return self.authenticate(cx, challenge.answering(cx.request().clone()), Err(error));
         }
         let is_unreachable = error.progress() == Progress::NotSent
+            && !error.is_beyond_proxy()
             && matches!(
                 error.kind(),
                 ErrorKind::Dns

@@ -71,6 +71,12 @@ impl Pins {
             roots.into_iter().filter(|root| hash_of(root).is_some_and(is_pinned)).collect();
     }
 
+    pub(crate) fn describe(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.rules
+            .iter()
+            .map(|Rule { domain, labels, hash }| format!("{domain} {labels:?} {hash:?}").into())
+    }
+
     pub(crate) fn check(
         &self,
         host: &str,

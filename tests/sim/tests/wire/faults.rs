@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use okwire_core::{ErrorKind, PeerError};
+use okwire_core::exchange::Transport;
+use okwire_core::{ErrorKind, PeerError, Progress};
 use okwire_sim::ms;
 
 use crate::server::*;
@@ -50,10 +51,10 @@ fn a_bad_response_fails_its_stream_and_no_more() {
         (PeerError::HeadTooLarge, |server| {
             (0..9000).for_each(|_| server.headers(0, &[(":status", "103")]))
         }),
-        // One entry of the table, named 16,000 times.
+        // One entry of the table, named 100 times.
         (PeerError::HeadTooLarge, |server| {
             server.headers(0, &[(":status", "103"), ("bomb", &"x".repeat(3000))]);
-            server.frame(HEADERS, END_HEADERS, 1, &[0xbe; 16_000]);
+            server.frame(HEADERS, END_HEADERS, 1, &[0xbe; 100]);
         }),
     ];
     for (number, (fault, script)) in cases.into_iter().enumerate() {
@@ -66,7 +67,12 @@ fn floods_and_broken_frames_end_the_connection() {
     fn flood(server: &mut Server, kind: u8, stream: u32, payload: &[u8]) {
         (0..20_000).for_each(|_| server.frame(kind, 0, stream, payload));
     }
-    let cases: [(PeerError, Script); 12] = [
+    let cases: [(PeerError, Script); 13] = [
+        // A long name would be copied for each of these fields.
+        (PeerError::HeadTooLarge, |server| {
+            server.headers(0, &[(":status", "103"), (&"x".repeat(3000), "")]);
+            server.frame(HEADERS, END_HEADERS, 1, &[0x0f, 0x2f, 0].repeat(20_000));
+        }),
         (PeerError::Http2, |server| flood(server, PING, 0, &[0; 8])),
         (PeerError::Http2, |server| flood(server, SETTINGS, 0, &[])),
         (PeerError::Http2, |server| flood(server, WINDOW_UPDATE, 0, &[0, 0, 0, 1])),
@@ -148,4 +154,16 @@ fn random_frames_never_panic_hang_or_leak() {
         assert!(calls.iter().all(|&call| net.record(call).result.is_some()));
         net.assert_no_leaks();
     }
+}
+
+#[test]
+fn a_post_that_is_reported_unsent_does_not_leave_with_the_goaway() {
+    let mut net = with_http2(serving(|server, _| server.frame(DATA, 0, 0, &[])).latency(ms(5)));
+    net.get(URL);
+    net.run_for(ms(19));
+    let now = net.now();
+    assert!(net.engine.transport_mut().open_batch(now));
+    let call = net.post(URL, "x");
+    net.run_for(ms(100));
+    assert_eq!((net.error(call).progress(), net.seen().len()), (Progress::NotSent, 1));
 }

@@ -110,3 +110,23 @@ fn bodies_arrive_whole_or_not_at_all_however_the_bytes_are_cut() {
         net.assert_no_leaks();
     }
 }
+
+#[test]
+fn a_small_post_ends_while_a_large_upload_keeps_the_line_full() {
+    let mut net = with_http2(
+        limited(9, |server, moment, _| match moment {
+            Moment::Head => [0, server.stream]
+                .into_iter()
+                .for_each(|id| server.frame(WINDOW_UPDATE, 0, id, &[4, 0, 0, 0])),
+            Moment::Whole => server.ok("done"),
+        })
+        .latency(ms(5)),
+    );
+    net.set_faults(Faults { split: Some(30_000), ..Faults::default() });
+    let large = net.post(URL, pattern(20 << 20));
+    net.run_for(ms(100));
+    let small = net.post(URL, "x");
+    net.run_until(|net| net.record(small).result.is_some());
+    assert!(net.text(small) == "done" && net.record(large).result.is_none());
+    assert!(net.elapsed() < secs(1), "{:?}", net.elapsed());
+}

@@ -2,7 +2,7 @@
 
 use okwire_core::exchange::Transport;
 use okwire_core::wire::warm_up;
-use okwire_sim::{Peer, Reply, Sim, ms, secs};
+use okwire_sim::{Mode, Peer, Reply, Sim, ms, secs};
 
 use crate::server::{serving, site};
 use crate::{URL, change_wire, with_http2};
@@ -90,4 +90,38 @@ fn an_override_needs_no_lookup_and_holds_only_for_its_port() {
         (net.status(fixed), net.error(other).kind(), net.lookups()),
         (200, okwire_core::ErrorKind::Dns, 2)
     );
+}
+
+#[test]
+fn later_calls_leave_an_address_that_accepts_connections_and_never_answers() {
+    let mut net = with_http1(Peer::replying(200).mode(Mode::Frozen));
+    net.host("a.test").address(Peer::replying(200));
+    net.configure(|settings| settings.timeouts.deadline = Some(secs(2)));
+    let (first, second) = (net.fetch(URL), net.fetch(URL));
+    assert!(net.error(first).is_timeout() && net.status(second) == 200);
+}
+
+#[test]
+fn a_clients_limit_on_idle_connections_closes_only_its_own() {
+    let mut net = with_http1(Peer::replying(200));
+    let parent = net.config.clone();
+    net.fetch(URL);
+    change_wire(&mut net, |wire| wire.max_idle = Some(0));
+    net.fetch(URL);
+    net.config = parent;
+    net.fetch(URL);
+    assert_eq!((net.dials(), net.open_sockets()), (2, 1));
+}
+
+#[test]
+fn a_change_of_network_starts_a_stuck_dial_afresh() {
+    let mut net = with_http1(Peer::silent());
+    let call = net.get(URL);
+    net.run_for(secs(1));
+    net.host("a.test").set_mode(Mode::Up);
+    let now = net.now();
+    net.engine.transport_mut().handle_network_change(now);
+    net.run_until_idle();
+    assert_eq!((net.status(call), net.elapsed()), (200, secs(1)));
+    net.assert_no_leaks();
 }

@@ -137,3 +137,17 @@ fn a_proxys_refusal_is_an_error_that_says_why_and_never_a_response() {
         net.assert_no_leaks();
     }
 }
+
+#[test]
+fn an_origin_that_the_proxy_cannot_reach_is_no_reason_to_go_direct() {
+    let mut net = Sim::seeded(1);
+    net.host("p.test").address(Peer::speaking(|| Blurt(Some(b"HTTP/1.1 502 Bad\r\n\r\n"))));
+    net.host("a.test").address(crate::server::serving(crate::server::site));
+    let list = [Proxy::parse("p.test").unwrap(), Proxy::DIRECT];
+    change_wire(&mut net, |wire| {
+        wire.proxies = Some(Arc::new(move |_: &Url| list.to_vec()));
+        wire.protocols = Protocols::Http2PriorKnowledge;
+    });
+    let call = net.fetch(URL);
+    assert_eq!((net.error(call).kind(), net.seen().len()), (ErrorKind::Connect, 0));
+}

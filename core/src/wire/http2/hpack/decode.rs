@@ -53,24 +53,24 @@ impl Field {
 }
 
 impl Decoder {
-    /// Shows `accept` each field of a whole block. After `None` the table is out of step for good.
+    /// Shows `accept` each field of a whole block, until it declines. After `None` the table is out of step for good.
     pub(crate) fn decode(
         &mut self,
         mut block: &[u8],
-        mut accept: impl FnMut(&Field),
+        mut accept: impl FnMut(&Field) -> Option<()>,
     ) -> Option<()> {
         while let [0x20..0x40, ..] = block {
             self.table.resize(integer(&mut block, 5).filter(|&size| size <= CAPACITY)?);
         }
         while let Some(&tag) = block.first() {
             match tag {
-                0x80.. => accept(find(&self.table, integer(&mut block, 7)?)?),
+                0x80.. => accept(find(&self.table, integer(&mut block, 7)?)?)?,
                 0x40.. => {
-                    accept(self.read_literal(&mut block, 6)?);
+                    accept(self.read_literal(&mut block, 6)?)?;
                     self.table.insert(self.literal.clone(), self.literal.size());
                 }
                 0x20.. => return None,
-                _ => accept(self.read_literal(&mut block, 4)?),
+                _ => accept(self.read_literal(&mut block, 4)?)?,
             }
         }
         if self.literal.text.capacity() > CAPACITY {

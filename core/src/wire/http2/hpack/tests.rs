@@ -12,7 +12,10 @@ type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
 fn decode(decoder: &mut Decoder, block: &[u8]) -> Option<Fields> {
     let mut fields = Vec::new();
-    decoder.decode(block, |field| fields.push((field.name().into(), field.value().into())))?;
+    decoder.decode(block, |field| {
+        fields.push((field.name().into(), field.value().into()));
+        Some(())
+    })?;
     Some(fields)
 }
 

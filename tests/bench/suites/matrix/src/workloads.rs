@@ -53,6 +53,7 @@ pub const ALL: &[(&str, Software, Shape)] = &[
     ("h2-tls-16kib-64",           H2o,   Shape { reply: 16 * KIB, ..H2_TLS }),
     ("h2-tls-1mib-streamed-64",   H2o,   Shape { reply: MIB, streamed: true, ..H2_TLS }),
     ("h2-tls-upload-1kib-64",     H2o,   Shape { upload: KIB, ..H2_TLS }),
+    ("h2-tls-upload-100mb-1",     H2o,   Shape { upload: 100 * MB, in_flight: 1, ..H2_TLS }),
     ("h2-tls-headers-64",         H2o,   Shape { many_headers: true, ..H2_TLS }),
     ("h2-tls-gzip-64",            H2o,   Shape { reply: 16 * KIB, gzip: true, ..H2_TLS }),
 ];
