@@ -59,7 +59,8 @@ fn secrets_stay_at_their_origin_and_do_not_come_back() {
         .iter()
         .map(|seen| names.iter().filter_map(|name| seen.header(name)).count())
         .collect();
-    assert_eq!(counts, [6, 6, 1, 1]);
+    // No origin is sent a proxy's credentials.
+    assert_eq!(counts, [5, 5, 1, 1]);
 }
 
 #[test]

@@ -107,7 +107,8 @@ fn secrets_do_not_leave_their_origin(setup: Setup) {
     request.header("x-key", key).header("host", "home.test").header("x-plain", "kept").text();
 
     let secrets = ["authorization", "cookie", "proxy-authorization", "x-key"];
-    assert!(secrets.iter().all(|name| home.requests()[1].header(name).is_some()));
+    let at_home = secrets.map(|name| home.requests()[1].header(name).is_some());
+    assert_eq!(at_home, [true, true, false, true]);
     for hop in away.requests() {
         assert!(secrets.iter().all(|name| hop.header(name).is_none()), "{hop:?}");
         assert_eq!(hop.authority, away.address().to_string());
