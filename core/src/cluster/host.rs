@@ -7,7 +7,7 @@ use crate::pipeline::{Context, Stage, Step};
 use crate::{Response, Url};
 
 /// Holds the name, as the authority of a URL.
-pub(super) struct HostName(pub(super) Url);
+pub(crate) struct HostName(pub(crate) Url);
 
 impl Stage for HostName {
     /// Whatever goes to a member's address asks for the name: a redirect to a leader does too.

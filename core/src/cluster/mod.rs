@@ -48,7 +48,7 @@ pub struct Cluster {
     pub(crate) discovery: Option<Arc<dyn Stage>>,
     /// Gives requests the name that the members go by, if they are listed by address.
     #[cfg(feature = "wire")]
-    pub(crate) host: Option<Arc<dyn Stage>>,
+    pub(crate) host: Option<Arc<host::HostName>>,
 }
 
 struct Shared {

@@ -73,7 +73,9 @@ pub(crate) fn assemble(settings: &Settings) -> Vec<Arc<dyn Stage>> {
         stages.push(Arc::new(crate::cookies::KeepCookies(store.clone())));
     }
     #[cfg(feature = "wire")]
-    stages.extend(settings.cluster.as_ref().and_then(|cluster| cluster.host.clone()));
+    stages.extend(
+        settings.cluster.as_ref().and_then(|cluster| cluster.host.clone()).map(|host| host as _),
+    );
     #[cfg(feature = "wire")]
     stages.extend(crate::wire::proxy::stage(&settings.wire));
     if !settings.network_interceptors.is_empty() {

@@ -137,7 +137,8 @@ pub(super) fn key_of<'a>(url: &'a Url, request: &Request, settings: &Settings) -
     let origin = settings.origin_of(url);
     let host = request.headers().get(HOST).map(|host| String::from_utf8_lossy(host.as_bytes()));
     #[cfg(feature = "wire")]
-    let host = host.or_else(|| Some(settings.cluster_for(url)?.host.as_ref()?.authority().into()));
+    let host =
+        host.or_else(|| Some(settings.cluster_for(url)?.host.as_ref()?.0.authority().into()));
     match host {
         Some(host) => [origin, url.target(), "#", &host].concat().into(),
         None if url.is_path() => [origin, url.target()].concat().into(),
