@@ -1,5 +1,6 @@
 //! The worker pool beside the `blocking` and `threadpool` crates, and the cost of a long queue of
-//! enqueued calls. Each measurement is a process of its own, so no pool's threads outlive its turn.
+//! enqueued calls and of watching them. Each measurement is a process of its own, so no pool's
+//! threads outlive its turn.
 
 mod enqueue;
 mod pools;
@@ -29,7 +30,7 @@ fn main() -> Result<()> {
         && child == CHILD
     {
         let sample = match workload.parse() {
-            Ok(url) => enqueue::measure(&url, contender.parse()?)?,
+            Ok(url) => enqueue::measure(&url, contender)?,
             Err(_) => pools::measure(workload, contender)?,
         };
         println!("{}", serde_json::to_string(&sample)?);
@@ -45,11 +46,16 @@ fn main() -> Result<()> {
             compare(&options, child, name, headings, &pools::NAMES)?;
         }
     }
-    if announce(&options, "enqueue") {
-        let server = Server::start(&machine, Software::Nginx, Shape::TINY)?;
-        let url = server.job(options.duration()?).urls::<String>()?.remove(0);
-        let headings = ["µs a call", "CPU µs a call"];
-        compare(&options, || machine.client(&program, 1), &url, headings, &["1000", "100000"])?;
+    for (name, contenders) in [
+        ("enqueue", &["1000", "100000"][..]),
+        ("watching", &["unwatched", "log-basic", "log-body", "har"]),
+    ] {
+        if announce(&options, name) {
+            let server = Server::start(&machine, Software::Nginx, Shape::TINY)?;
+            let url = server.job(options.duration()?).urls::<String>()?.remove(0);
+            let headings = ["µs a call", "CPU µs a call"];
+            compare(&options, || machine.client(&program, 1), &url, headings, contenders)?;
+        }
     }
     Ok(())
 }
