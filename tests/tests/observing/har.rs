@@ -139,3 +139,16 @@ fn it_keeps_only_the_latest_calls_and_the_start_of_each_body() {
     har.clear();
     assert!(entries(&har).is_empty());
 }
+
+#[test]
+fn an_answer_is_never_given_the_body_of_an_earlier_one() {
+    let (mock, har) = (Mock::new(), Har::new());
+    mock.reply(Reply::status(500).body("first")).reply(Reply::ok("second"));
+    let twice = |chain: okwire::Chain| async move {
+        chain.proceed(chain.request().clone()).await?.bytes().await?;
+        chain.proceed(chain.request().clone()).await
+    };
+    let client: Client = mock.builder().interceptor(twice).har(&har).build().unwrap();
+    client.get(URL).send().unwrap().text().unwrap();
+    assert_eq!(entries(&har)[1]["response"]["content"]["text"], "second");
+}

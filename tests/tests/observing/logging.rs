@@ -105,3 +105,17 @@ fn a_sink_that_panics_fails_no_call() {
         logged(Logger::new(Level::Body).to(|_| panic!("as asked")), Reply::ok("fine"));
     assert_eq!(client.get(URL).send().unwrap().text().unwrap(), "fine");
 }
+
+#[test]
+fn a_failure_shows_no_more_of_the_url_than_the_request_did() {
+    let (logger, records) = logger(Level::Basic);
+    let (_, client) = logged(logger, Reply::reset());
+    for path in ["oauth/token?s3cret==", "cart;jsessionid=s3cret"] {
+        client.post(format!("{URL}{path}")).send().unwrap_err();
+    }
+    let records = records.take(4);
+    assert!(
+        records[1].contains("the mock reset") && !records.concat().contains("s3cret"),
+        "{records:?}"
+    );
+}

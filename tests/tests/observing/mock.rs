@@ -192,3 +192,21 @@ fn advancing_ages_the_cache_and_stops_on_time() {
         assert_eq!(done.count(), 1);
     });
 }
+
+#[test]
+fn the_clock_waits_for_the_threads_that_it_is_told_of() {
+    let mock = Mock::new();
+    mock.always(Reply::ok("").after(ms(100)));
+    let (client, hold) = (blocking(&mock), mock.hold());
+    let threads = [0, 20, 40].map(|dawdle| {
+        let client = client.clone();
+        std::thread::sleep(ms(10));
+        mock.spawn(move || {
+            std::thread::sleep(ms(dawdle));
+            client.get(URL).send().is_ok()
+        })
+    });
+    drop(hold);
+    assert_eq!(threads.map(|thread| thread.join().unwrap()), [true; 3]);
+    assert_eq!((times(&mock), mock.elapsed()), (vec![0; 3], ms(100)));
+}

@@ -45,6 +45,35 @@ fn secrets_in_bodies_are_hidden_and_all_else_is_kept() {
 }
 
 #[test]
+fn secrets_are_found_under_compound_names_beside_labels_and_by_their_shape() {
+    for body in [
+        "user[password][first]=s3cret&kept",
+        "token%5B%5D=s3cret&kept",
+        r#"{"Secret Key":"s3cret","API Key":"s3cret","Password (new)":"s3cret","n":"kept"}"#,
+        r#"[{"name":"password","value":"s3cret"},{"name":"colour","value":"kept"}]"#,
+        r#"<input name="csrf_token" type="hidden" value="s3cret"><p>kept"#,
+        r#"<meta name="csrf-token" content="s3cret"><add key="ApiKey" value="s3cret"/>kept"#,
+        r#"{"tokens":["s3cret"],"access_tokens":"s3cret","device_code":"s3cret","n":"kept"}"#,
+        "<credentials><user>a</user><value>s3cret</value></credentials><Password\n>s3cret</Password>kept",
+        r#"{"db":"postgres:\/\/ada:s3cret@kept"}"#,
+        r#"{"data":"eyJhbGc.eyJzdWI.s3cret","h":"Bearer 0123456789s3cret","n":"kept"}"#,
+        r#"{"key":"-----BEGIN RSA PRIVATE KEY-----\ns3cret\n-----END RSA PRIVATE KEY-----","n":"kept"}"#,
+    ] {
+        let command = Curl::new(&post(body)).to_string();
+        assert!(!command.contains("s3cret") && command.contains("kept"), "{command}");
+    }
+    let packed = Curl::new(&post(*b"\x81\xa8password\xa6s3cret")).to_string();
+    assert!(!packed.contains("s3cret") && packed.ends_with("--data-binary @-"), "{packed}");
+}
+
+#[test]
+fn hosts_and_paths_with_secret_names_are_kept() {
+    for url in ["http://auth:8080/v1/users", "https://api.test/v1/secrets:batchGet?x=1"] {
+        assert!(Curl::new(&Request::get(url).unwrap()).to_string().contains(url));
+    }
+}
+
+#[test]
 fn a_secret_part_of_a_multipart_body_is_hidden() {
     let part = |name| {
         format!("--b\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{name}-value\r\n")
@@ -91,8 +120,20 @@ fn no_text_makes_it_panic_or_take_long() {
         assert!(Curl::new(&post(text(12))).to_string().contains("curl"));
     }
     // Work that grew with the square of the length would not end.
-    let fixed =
-        ["[token\";", "<token ", "<token>", "\\", "a ", "a:", "://", "%aa", "token:{\\", "<a:a:"];
+    let fixed = [
+        "[token\";",
+        "<token ",
+        "<token>",
+        "\\",
+        "a ",
+        "a:",
+        "://",
+        "%aa",
+        "token:{\\",
+        "<a:a:",
+        "name=\"pin\" ",
+        "a[",
+    ];
     for unit in fixed.map(String::from).into_iter().chain((0..60).map(|_| text(3))) {
         let repeats = if fixed.contains(&&*unit) { 300_000 } else { 20_000 };
         assert!(Curl::new(&post(unit.repeat(repeats))).to_string().contains("curl"));

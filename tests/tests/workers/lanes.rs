@@ -123,3 +123,14 @@ fn a_file_read_that_its_pool_refuses_fails_the_call() {
     let error = client.post(server.url("/")).body(body).send().unwrap_err();
     assert!(error.to_string().contains("worker pool"), "{error}");
 }
+
+#[test]
+fn the_idle_callback_runs_though_the_pool_is_full() {
+    let (server, idle, pool) =
+        (echo(), Log::default(), WorkerPool::new(Sizing::cached(1)).unwrap());
+    let _only_place = pool.reserve().unwrap();
+    let (client, log) = (builder().executor(pool).build().unwrap(), idle.clone());
+    client.on_idle(move || _ = log.push(()));
+    client.get(server.url("/")).send().unwrap().bytes().unwrap();
+    assert_eq!(idle.take(1).len(), 1);
+}

@@ -158,7 +158,11 @@ impl Hub {
                 Chore::Io(stage, work) => {
                     self.platform.executor().execute(Lane::Io, tasks::io(self.clone(), stage, work))
                 }
-                Chore::Execute(job) => self.platform.executor().execute(Lane::Callback, job),
+                // The idle callback has no place reserved, and a full pool must not lose it.
+                Chore::Execute(job) => match self.platform.executor().clone().reserve() {
+                    Ok(run) => run(job),
+                    Err(_) => self.platform.executor().execute(Lane::User, job),
+                },
                 Chore::CallBack(callback, outcome) => callback(outcome),
                 Chore::Spawn(task) => self.platform.spawn(task),
                 Chore::Drop(value) => drop(catch_unwind(AssertUnwindSafe(|| drop(value)))),

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
 
 use super::Redaction;
+use super::tap::Excerpt;
 use crate::{Method, Request, RequestBody};
 
 /// A longer body goes through a pipe, since systems limit the length of an argument.
@@ -22,7 +23,8 @@ const MAX_ARGUMENT: usize = 32 << 10;
 /// # Ok::<(), okwire::Error>(())
 /// ```
 ///
-/// The command reads a streamed body from its standard input, and takes the server of a request
+/// The command reads from its standard input a body that is streamed, or that is binary and so cannot
+/// be searched for secrets. It takes the server of a request
 /// that is only a path from `$SERVER`. The request that a network interceptor sees has its server,
 /// its cookies and the client's own headers.
 #[derive(Clone, Debug)]
@@ -94,7 +96,10 @@ impl Curl {
 impl fmt::Display for Curl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let body = match self.request.body() {
-            RequestBody::Bytes(bytes) => Some(self.redaction.text(bytes)),
+            RequestBody::Bytes(bytes) if self.redaction.shows_opaque() => Some(bytes.to_vec()),
+            RequestBody::Bytes(bytes) => Excerpt::of(bytes, usize::MAX)
+                .text(self.request.headers(), &self.redaction)
+                .map(String::into_bytes),
             RequestBody::Source(_) => None,
         };
         let is_piped = |body: &&[u8]| body.len() > MAX_ARGUMENT || as_plain(body).is_none();

@@ -161,8 +161,9 @@ impl Interceptor for Logger {
         let outcome = chain.proceed(request.clone()).await;
         scopeguard::ScopeGuard::into_inner(unanswered);
 
-        let mut response =
-            outcome.inspect_err(|error| failed(&error.to_string()))?.into_core(client.hub());
+        let mut response = outcome
+            .inspect_err(|error| failed(&self.redaction.error(error)))?
+            .into_core(client.hub());
         self.write(number, &self.response(&response, request, platform.now() - start));
         if self.level == Level::Body {
             self.watch_body(number, &mut response);

@@ -6,23 +6,27 @@ use http::{HeaderName, HeaderValue};
 use okwire_core::message::headers;
 
 use super::scrub::{HIDDEN, Place, scrub};
-use crate::Url;
+use crate::{Error, Url};
 
 /// A name is secret if it holds one of these, once its case and punctuation are set aside,
-const SECRET_PARTS: [&str; 13] = [
+const SECRET_PARTS: [&str; 17] = [
     "accesskey",
+    "accesstoken",
     "apikey",
     "authorization",
     "cookie",
     "credential",
+    "devicecode",
     "passphrase",
     "passwd",
     "password",
     "privatekey",
+    "refreshtoken",
     "secret",
     "sessionid",
     "signature",
     "samlresponse",
+    "tokenvalue",
 ];
 /// or if it ends in "token", or if its last word is one of these.
 const SECRET_ENDS: [&str; 13] = [
@@ -87,7 +91,9 @@ impl Redaction {
             shown.push_str(if index == 0 { &query[..1] } else { "&" });
             let name = pair.split_inclusive('=').next().unwrap_or_default();
             if self.ruling(&folded(name.as_bytes())).unwrap_or(!self.is_off) {
-                shown.extend([if name.ends_with('=') { name } else { "" }, HIDDEN]);
+                // What has no value may be a token itself, with Base64's padding.
+                let is_named = pair.trim_end_matches('=').len() > name.len();
+                shown.extend([if is_named { name } else { "" }, HIDDEN]);
             } else {
                 shown.push_str(pair);
             }
@@ -107,6 +113,11 @@ impl Redaction {
         } else {
             self.text(value.as_bytes())
         }
+    }
+
+    /// An error's text, which holds a path and may hold an interceptor's own words.
+    pub(super) fn error(&self, error: &Error) -> String {
+        String::from_utf8_lossy(&self.text(error.to_string().as_bytes())).into_owned()
     }
 
     /// A body, or any other text.
@@ -134,6 +145,8 @@ fn suggests_secret(name: &[u8], place: Place) -> bool {
     let (whole, last) = (folded(name), folded(last_word(name)));
     SECRET_PARTS.iter().any(|part| whole.contains(part))
         || whole.ends_with("token")
+        // Other plurals, such as `max_tokens`, are counts.
+        || whole == "tokens"
         || SECRET_ENDS.contains(&&*last)
         // These are API keys and OAuth codes in a query, and map keys and error codes in a document.
         || (last == "key" && (place != Place::Document || whole != "key"))

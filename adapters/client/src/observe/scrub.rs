@@ -10,8 +10,8 @@ use std::ops::Range;
 /// What stands in for a secret. It needs no escaping in a URL, a form, JSON or a shell.
 pub(super) const HIDDEN: &str = "REDACTED";
 
-/// How far the end of a part's headers is looked for. Beyond that, they are hidden too.
-const MAX_PART_HEAD: usize = 256;
+/// How far ahead anything is looked for that may not be there, which keeps the pass linear.
+const NEAR: usize = 256;
 
 /// Where a name was found.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +32,15 @@ pub(super) fn scrub(text: &[u8], is_secret: impl Fn(&[u8], Place) -> bool) -> Co
     let (mut shown, mut copied, mut at) = (Vec::new(), 0, 0);
     while at < text.len() {
         let end = reader.skip(at, is_name_byte);
-        let find = if end > at { reader.value_of(at..end, &is_secret) } else { reader.login(at) };
+        let find = match text[at] {
+            _ if end > at => {
+                (reader.shape(at..end).filter(|_| is_secret(b"token", Place::Document)))
+                    .or_else(|| reader.labelled_value(at..end, &is_secret))
+                    .or_else(|| reader.value_of(at..end, &is_secret))
+            }
+            b'"' => reader.phrase(at + 1).and_then(|name| reader.value_of(name, &is_secret)),
+            _ => reader.login(at),
+        };
         at = match find {
             Some((value, quote)) if !value.is_empty() => {
                 shown
@@ -63,16 +71,18 @@ impl<'a> Reader<'a> {
         is_secret: &impl Fn(&[u8], Place) -> bool,
     ) -> Option<Find<'a>> {
         let is_secret = |place| is_secret(&self.text[name.clone()], place);
-        // `user[password]=`, plain or escaped.
-        let end = ["]", "%5D"].iter().find_map(|it| self.past(name.end, it)).unwrap_or(name.end);
+        let end = self.subscripts_end(name.end);
         let quote = self.quote(end);
         let sign = self.skip(end + quote.len(), |it| it.is_ascii_whitespace());
         if let Some(value) = ["=", "%3D"].iter().find_map(|it| self.past(sign, it)) {
             return is_secret(Place::Pair).then(|| self.pair_value(value, sign > end));
         }
         if let Some(value) = self.past(sign, ":") {
-            let is_scheme = self.past(value, "//").is_some();
-            return (!is_scheme && is_secret(Place::Document)).then(|| self.member(value, quote));
+            // A bare name before a colon may as well be a scheme, a host or the end of a path.
+            let is_key = !quote.is_empty()
+                || (self.text.get(value).is_some_and(|next| b" \t\r\n\"'{[".contains(next))
+                    && !self.text[..name.start].ends_with(b"/"));
+            return (is_key && is_secret(Place::Document)).then(|| self.member(value, quote));
         }
         // JSON in a form's field: the field is hidden from here on.
         if let Some(value) = self.past(end, "%22%3A") {
@@ -85,7 +95,73 @@ impl<'a> Reader<'a> {
             return (is_part && is_secret(Place::Pair)).then(|| self.part(end));
         }
         let tag = before.strip_suffix(b":").map_or(before, |it| trim_end(it, is_name_byte));
-        (tag.ends_with(b"<") && is_secret(Place::Document)).then(|| self.element(end))
+        (tag.ends_with(b"<") && is_secret(Place::Document)).then(|| self.element(name))
+    }
+
+    /// The `value` or `content` beside a `name` or `key` that is secret, in JSON or in a tag.
+    fn labelled_value(
+        &self,
+        word: Range<usize>,
+        is_secret: &impl Fn(&[u8], Place) -> bool,
+    ) -> Option<Find<'a>> {
+        let is_one_of = |word: &[u8], two: [&str; 2]| {
+            two.iter().any(|it| word.eq_ignore_ascii_case(it.as_bytes()))
+        };
+        is_one_of(&self.text[word.clone()], ["name", "key"]).then_some(())?;
+        let label = self.phrase(self.skip(word.end, |it| b"\"'\\:= ".contains(&it)))?;
+        let is_part = matches!(self.text.get(label.end + 1), Some(b'\r' | b';'));
+        (!is_part && is_secret(&self.text[label.clone()], Place::Document)).then_some(())?;
+        let rest = self.text[label.end..].iter().take(NEAR).take_while(|it| !b"}>".contains(it));
+        let starts = (label.end + 1..label.end + rest.count())
+            .filter(|&at| !is_name_byte(self.text[at - 1]));
+        starts
+            .map(|at| at..self.skip(at, is_name_byte))
+            .filter(|word| is_one_of(&self.text[word.clone()], ["value", "content"]))
+            .find_map(|word| self.value_of(word, &|_, _| true))
+    }
+
+    /// A secret that begins with this word and needs no name: a JWT, a bearer token, a private key.
+    fn shape(&self, word: Range<usize>) -> Option<Find<'a>> {
+        let text = &self.text[word.clone()];
+        let secret = if text.starts_with(b"eyJ") && text.contains(&b'.') {
+            word
+        } else if text == b"Bearer" {
+            let start = self.past(word.end, " ")?;
+            let end = self.skip(start, |it| is_name_byte(it) || b"~+/=".contains(&it));
+            // A challenge's parameters and the words of a sentence are no tokens.
+            let is_token =
+                end - start >= 16 && self.text[start..end].iter().any(u8::is_ascii_digit);
+            is_token.then_some(start..end)?
+        } else if text == b"-----BEGIN" {
+            let start =
+                (word.end..word.end + 16).find_map(|at| self.past(at, "PRIVATE KEY-----"))?;
+            start..self.find(start, b"-----END").unwrap_or(self.text.len())
+        } else {
+            return None;
+        };
+        Some((secret, b""))
+    }
+
+    /// The short text from here to a quote, if it could be a name of several words.
+    fn phrase(&self, start: usize) -> Option<Range<usize>> {
+        let is_inside = |it: &&u8| is_name_byte(**it) || b" ()".contains(it);
+        let end = start + self.text[start..].iter().take(NEAR).take_while(is_inside).count();
+        (end > start && !self.quote(end).is_empty()).then_some(start..end)
+    }
+
+    /// Past the rest of `user[password][first]`, plain or escaped.
+    fn subscripts_end(&self, start: usize) -> usize {
+        let (mut at, mut end) = (start, start);
+        while at < start + NEAR {
+            if let Some(closed) = self.past(at, "]").or(self.past(at, "%5D")) {
+                (at, end) = (closed, closed);
+            } else if let Some(opened) = self.past(at, "[").or(self.past(at, "%5B")) {
+                at = self.skip(opened, is_name_byte);
+            } else {
+                break;
+            }
+        }
+        end
     }
 
     /// What follows an `=`.
@@ -153,7 +229,7 @@ impl<'a> Reader<'a> {
 
     /// The content of the multipart part whose headers go on here.
     fn part(&self, at: usize) -> Find<'a> {
-        let mut near = self.text[at..].windows(4).take(MAX_PART_HEAD);
+        let mut near = self.text[at..].windows(4).take(NEAR);
         let start = at + near.position(|it| it == b"\r\n\r\n").map_or(1, |blank| blank + 4);
         // A PEM block's dashes are no boundary.
         let is_boundary = |at: &usize| self.past(*at, "\r\n-----END").is_none();
@@ -162,15 +238,24 @@ impl<'a> Reader<'a> {
         (start..breaks.find(is_boundary).unwrap_or(self.text.len()), b"")
     }
 
-    /// The attributes and text of the XML element whose name ends here.
-    fn element(&self, at: usize) -> Find<'a> {
-        let Some(start) = self.past(at, ">").or(self.past(at, " ")) else { return (at..at, b"") };
-        (start..self.find(start, b"</").unwrap_or(self.text.len()), b"")
+    /// The attributes and text of the XML element of this name.
+    fn element(&self, name: Range<usize>) -> Find<'a> {
+        if !self.text.get(name.end).is_some_and(|&it| it == b'>' || it.is_ascii_whitespace()) {
+            return (name.end..name.end, b"");
+        }
+        let start = name.end + 1;
+        let mut closes =
+            std::iter::successors(self.find(start, b"</"), |at| self.find(at + 2, b"</"));
+        let is_own = |at: &usize| {
+            let tag = self.skip(at + 2, |it| is_name_byte(it) || it == b':');
+            self.text[at + 2..tag].ends_with(&self.text[name.clone()])
+        };
+        (start..closes.find(is_own).unwrap_or(self.text.len()), b"")
     }
 
     /// The `user:password` of a URL whose `://` is here.
     fn login(&self, at: usize) -> Option<Find<'a>> {
-        let start = self.past(at, "://")?;
+        let start = self.past(at, "://").or(self.past(at, r":\/\/"))?;
         let end = self.skip(start, |it| !b"/?#\"<> \r\n".contains(&it));
         let sign = self.text[start..end].iter().rposition(|&it| it == b'@')?;
         Some((start..start + sign, b""))

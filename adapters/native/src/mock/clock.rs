@@ -61,7 +61,7 @@ enum Role {
 }
 
 /// Counts an actor until it is dropped.
-struct Act(Arc<Clock>, Role);
+pub(super) struct Act(Arc<Clock>, Role);
 
 /// Wakes one `block_on`. Its flags change under the clock's lock.
 struct Signal {
@@ -110,6 +110,11 @@ impl Clock {
         self.change(|state| state.hubs[hub].1 = due);
     }
 
+    /// Counts one more caller, who is acting.
+    pub(super) fn caller(self: &Arc<Self>) -> Act {
+        Act::begin(self, Role::Caller)
+    }
+
     /// Has the clock wait for a job, from now until it has run or been dropped.
     pub(super) fn watch(self: &Arc<Self>, job: Job) -> Job {
         let act = Act::begin(self, Role::Job);
@@ -129,7 +134,7 @@ impl Clock {
 
     pub(super) fn block_on(self: &Arc<Self>, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>) {
         let Some((_, role)) = ACTING.get().filter(|(clock, _)| *clock == Arc::as_ptr(self)) else {
-            return Act::begin(self, Role::Caller).perform(|| self.block_on(poll));
+            return self.caller().perform(|| self.block_on(poll));
         };
         let (is_woken, is_waiting, woken) = Default::default();
         let signal = Arc::new(Signal { clock: self.clone(), role, is_woken, is_waiting, woken });
@@ -227,10 +232,10 @@ impl Act {
         Self(clock.clone(), role)
     }
 
-    fn perform(self, work: impl FnOnce()) {
+    pub(super) fn perform<T>(self, work: impl FnOnce() -> T) -> T {
         let outer = ACTING.replace(Some((Arc::as_ptr(&self.0), self.1)));
         let _restore = scopeguard::guard(outer, |outer| ACTING.set(outer));
-        work();
+        work()
     }
 }
 

@@ -22,6 +22,7 @@ mod platform;
 use std::ops::Deref;
 use std::pin::pin;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use clock::{Clock, Keeper};
@@ -86,6 +87,22 @@ impl Mock {
     /// Moves the clock on, and returns when all that falls due meanwhile has happened.
     pub fn advance(&self, span: Duration) {
         self.clock().advance(span);
+    }
+
+    /// Stops the clock until the guard is dropped: while threads are being started, or while an
+    /// interceptor does slow work. Whoever holds it must not wait for the client.
+    #[must_use = "the clock goes on when the guard is dropped"]
+    pub fn hold(&self) -> impl Send + use<> {
+        self.clock().caller()
+    }
+
+    /// Starts a thread for a blocking caller. The clock moves only while it waits for a client.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        caller: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let act = self.clock().caller();
+        thread::spawn(|| act.perform(caller))
     }
 
     fn clock(&self) -> &Arc<Clock> {

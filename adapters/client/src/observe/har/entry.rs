@@ -120,7 +120,7 @@ impl Har {
         let size = body.map(|body| body.length).or(attempt.received_bytes);
         written["content"]["size"] = size.unwrap_or(0).into();
         match &attempt.error {
-            Some(error) => written["_error"] = error.to_string().into(),
+            Some(error) => written["_error"] = self.redaction.error(error).into(),
             None if head.is_none() => written["_error"] = "no connection was made".into(),
             None => {}
         }

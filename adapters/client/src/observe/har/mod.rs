@@ -17,7 +17,7 @@ use super::Redaction;
 use super::attempts::Attempts;
 use super::tap::{DEFAULT_LIMIT, Excerpt, tap};
 use crate::driver::{Mode, after_unlock};
-use crate::{Builder, CallEvent, CallId, EventKind, Listener, Time};
+use crate::{AttemptId, Builder, CallEvent, CallId, EventKind, Listener, Time};
 
 /// Records the latest calls of the clients that it is [given to](Builder::har). Clones share the
 /// record.
@@ -46,6 +46,8 @@ struct Recorded {
     attempts: Attempts<()>,
     /// What the caller was given, and when.
     answer: Option<(Time, okwire_core::Response)>,
+    /// The run of the stage that gave the answer. An earlier answer's body may end after it.
+    answered_by: Option<AttemptId>,
     body: Option<Excerpt>,
     has_ended: bool,
 }
@@ -128,12 +130,13 @@ impl<M: Mode> Builder<M> {
 
 impl Stage for Attached {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        let (attempts, answer, body, has_ended) = Default::default();
+        let (attempts, answer, answered_by, body, has_ended) = Default::default();
         let began = (cx.now(), cx.wall_time());
         let call = Arc::new(Mutex::new(Call::Open(Box::new(Recorded {
             began,
             attempts,
             answer,
+            answered_by,
             body,
             has_ended,
         }))));
@@ -152,9 +155,17 @@ impl Stage for Attached {
         let call = lock(&self.running).get(&cx.id().call()).cloned();
         if let Some(call) = call {
             let (har, head) = (self.har.clone(), response.snapshot().with_body(""));
-            har.update(&call, |call| call.answer = Some((cx.now(), head)));
+            let run = Some(cx.id());
+            har.update(&call, |call| {
+                (call.answer, call.answered_by, call.body) = (Some((cx.now(), head)), run, None)
+            });
             tap(&mut response, har.body_limit, move |body| {
-                after_unlock(move || har.update(&call, |call| call.body = Some(body)));
+                let keep = move |call: &mut Recorded| {
+                    if call.answered_by == run {
+                        call.body = Some(body);
+                    }
+                };
+                after_unlock(move || har.update(&call, keep));
             });
         }
         Step::Respond(response)
