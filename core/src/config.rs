@@ -16,7 +16,7 @@ use crate::{Error, Url};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Added to each request that has no header of the same name.
+    /// Added to each request that has no header of the same name. Secrets go only [home](Self::is_home).
     pub headers: HeaderMap,
     /// For calls that do not set their own.
     pub timeouts: Timeouts,
@@ -30,6 +30,8 @@ pub struct Settings {
     pub retry: RetryPolicy,
     /// The servers that paths are sent to. It needs the feature `full`.
     pub cluster: Option<Cluster>,
+    /// Without a server list: a URL at the one origin that the client's credentials are for.
+    pub home: Option<Url>,
     /// How often calls to one origin may start.
     pub rate_limit: Option<RateLimit>,
     /// Keeps responses, and answers from them.
@@ -89,6 +91,7 @@ impl Default for Settings {
             decompress: true,
             retry: RetryPolicy::default(),
             cluster: None,
+            home: None,
             rate_limit: None,
             #[cfg(feature = "cache")]
             cache: None,
@@ -114,6 +117,18 @@ impl Settings {
             Url::parse_path(text)
         } else {
             Url::parse(text)
+        }
+    }
+
+    /// Whether the client's credentials may go to this URL: it is at one of its servers or its home,
+    /// or the client has neither.
+    pub fn is_home(&self, url: &Url) -> bool {
+        let is_at = |base: &Url| base.origin() == url.origin();
+        match &self.cluster {
+            Some(cluster) if cfg!(feature = "full") => {
+                url.is_path() || cluster.roster().bases().any(is_at)
+            }
+            _ => self.home.as_ref().is_none_or(is_at),
         }
     }
 

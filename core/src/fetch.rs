@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use http::{HeaderMap, StatusCode, Version};
 
 use crate::exchange::{Command, Report, Transport};
+use crate::message::Followed;
 use crate::{AttemptId, Error, ErrorKind, Progress, Request, Response, Time, Url};
 
 /// A request body up to this size fits a socket's buffer, and so counts as sent at once.
@@ -65,7 +66,9 @@ pub fn response(status: u16, headers: HeaderMap) -> Response {
 }
 
 /// Records that `fetch` followed redirects from `request` to `url`.
-pub fn redirected(response: Response, request: &Request, url: Url) -> Response {
+pub fn redirected(mut response: Response, request: &Request, url: Url) -> Response {
+    let is_within = url.origin() == request.url().origin();
+    response.set_followed(if is_within { Followed::Within } else { Followed::Away });
     let mut last = request.clone();
     last.set_url(url);
     unstorable(response).answering(last)

@@ -11,7 +11,7 @@ use super::frames::{Frame, Parent};
 use super::{AttemptId, CallId, Event, PipeId};
 use crate::dispatcher::{Applicant, Ticket};
 use crate::listener::{CallEvent, EventKind};
-use crate::message::Nesting;
+use crate::message::{Nesting, headers};
 use crate::{Attempt, Config, Error, ErrorKind, Progress, Request, Response, Time, Timer};
 
 pub(super) struct Call {
@@ -57,10 +57,13 @@ pub(super) struct Run<'a> {
 
 impl Call {
     pub(super) fn new(now: Time, config: &Config, mut request: Request) -> Self {
-        for name in config.headers.keys() {
+        // Without `full` the host keeps the headers, and adds the client's itself.
+        for name in config.headers.keys().filter(|_| cfg!(feature = "full")) {
             if !request.headers().contains_key(name) {
                 for value in config.headers.get_all(name) {
-                    request.headers_mut().append(name, value.clone());
+                    if !headers::is_secret(name, value) || config.is_home(request.url()) {
+                        request.headers_mut().append(name, value.clone());
+                    }
                 }
             }
         }

@@ -139,6 +139,11 @@ impl<'a> Context<'a> {
         self.frame_mut().timer = at;
     }
 
+    /// Lets another call run in this one's place. This one carries on without a permit.
+    pub(crate) fn give_back_permit(&mut self) {
+        self.run.give_back_ticket();
+    }
+
     /// Sends [`Wake::Message`] to a run of a stage in any call. It is lost if that run has finished.
     pub fn wake<T: Any + MaybeSend + MaybeSync>(&mut self, stage: AttemptId, message: T) {
         self.run.env.inputs.push_back((stage, Input::Wake(Wake::Message(Box::new(message)))));

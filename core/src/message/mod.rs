@@ -25,4 +25,4 @@ pub use options::{Nesting, Options, Tags};
 #[cfg(feature = "progress")]
 pub use progress::{Transferred, Watcher, Watchers};
 pub use request::{Request, RequestBody, Source};
-pub use response::{Connection, Response, Timings};
+pub use response::{Connection, Followed, Response, Timings};

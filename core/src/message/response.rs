@@ -23,7 +23,19 @@ struct Inner {
     request: Option<Request>,
     connection: Option<Arc<Connection>>,
     timings: Timings,
+    followed: Followed,
     attempts: Vec<Attempt>,
+}
+
+/// Where a transport that follows redirects itself, as `fetch` does, was led.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Followed {
+    /// The response is to the request itself.
+    Nowhere,
+    /// To another URL of the same origin.
+    Within,
+    /// To another origin.
+    Away,
 }
 
 /// The connection that carries an exchange.
@@ -98,6 +110,7 @@ impl Response {
             request,
             connection,
             timings,
+            followed: Followed::Nowhere,
             attempts: Vec::new(),
         }))
     }
@@ -151,6 +164,16 @@ impl Response {
     /// The call's attempts that failed, lost a race or got a 4xx or 5xx, in the order that they ended.
     pub fn attempts(&self) -> &[Attempt] {
         &self.0.attempts
+    }
+
+    /// Whether the transport followed redirects to get it.
+    pub fn followed(&self) -> Followed {
+        self.0.followed
+    }
+
+    /// Records that it did.
+    pub fn set_followed(&mut self, followed: Followed) {
+        self.0.followed = followed;
     }
 
     /// Changes the status.

@@ -14,7 +14,7 @@ use http::{HeaderValue, StatusCode};
 
 use super::{Context, Reason, Reply, Stage, Step, Task, Wake};
 use crate::listener::EventKind;
-use crate::message::{Tags, headers};
+use crate::message::{Followed, Tags, headers};
 use crate::portable::{AnyValue, lock};
 use crate::{AttemptId, Error, Response, Time};
 
@@ -22,6 +22,9 @@ use crate::{AttemptId, Error, Response, Time};
 const MAX_ROUNDS: u8 = 3;
 /// A refresh this old may be stuck, so those who wait for it start another.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
+/// A refresh this old may be queued behind the calls that wait for it, if the host could not tell
+/// that its call was nested. So they give back their permits.
+const KEEP_PERMITS: Duration = Duration::from_secs(1);
 const MAX_REMEMBERED: usize = 256;
 
 /// The stage for an authenticator. Clients that share it share its credentials.
@@ -58,6 +61,8 @@ struct Rounds {
     /// What the stage put in place of the request's own `Authorization`.
     sent: Option<HeaderValue>,
     challenge: Option<Response>,
+    /// While it waits with its permit: when the refresh counts as stuck.
+    stuck_at: Option<Time>,
 }
 
 type Verdict = Result<Option<HeaderValue>, Error>;
@@ -71,6 +76,7 @@ impl Authenticate {
     fn applies(&self, cx: &Context<'_>) -> bool {
         let (options, identity) = (cx.request().options(), Arc::as_ptr(&self.authenticator).addr());
         !options.left_origin
+            && cx.config().is_home(cx.request().url())
             && !options.nesting.as_ref().is_some_and(|nesting| nesting.is_inside(identity))
     }
 
@@ -95,12 +101,14 @@ impl Authenticate {
                 count: 0,
                 sent: refused.credentials.clone(),
                 challenge: Some(shown),
+                stuck_at: None,
             });
         }
         let began = began.unwrap_or(cx.now());
         waiters.retain(|&waiter| waiter != cx.id());
         waiters.push(cx.id());
-        cx.set_timer(began + STUCK_AFTER);
+        cx.set_timer(began + KEEP_PERMITS);
+        cx.state::<Rounds>().stuck_at = Some(began + STUCK_AFTER);
         memory.refreshes.push(Refresh { refused, began, waiters });
         cx.state::<Rounds>().challenge = Some(challenge);
         Step::Wait
@@ -137,6 +145,7 @@ impl Stage for Authenticate {
 
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
         if response.status() != StatusCode::UNAUTHORIZED
+            || response.followed() == Followed::Away
             || !self.applies(cx)
             || cx.state::<Rounds>().count >= MAX_ROUNDS
         {
@@ -172,6 +181,12 @@ impl Stage for Authenticate {
                 }
             }
             (Wake::Timer, Some(challenge)) => {
+                if let Some(stuck_at) = cx.state::<Rounds>().stuck_at.take() {
+                    cx.state::<Rounds>().challenge = Some(challenge);
+                    cx.give_back_permit();
+                    cx.set_timer(stuck_at);
+                    return Step::Wait;
+                }
                 cx.state::<Rounds>().count += 1;
                 self.on_response(cx, challenge)
             }
@@ -229,9 +244,11 @@ fn scope(cx: &Context<'_>) -> Vec<u8> {
     scope
 }
 
-/// A body that is spent cannot go again, but the caller's next try has the new credentials.
+/// A body that is spent cannot go again, nor a write that was redirected before the 401. But the
+/// caller's next try has the new credentials.
 fn follow_up(cx: &mut Context<'_>, credentials: HeaderValue, challenge: Response) -> Step {
-    if !cx.request().body().can_send() {
+    let was_processed = challenge.followed() != Followed::Nowhere && !cx.request().is_idempotent();
+    if was_processed || !cx.request().body().can_send() {
         return Step::Respond(challenge);
     }
     cx.set_timer(Time::NEVER);

@@ -141,3 +141,34 @@ fn a_body_that_cannot_go_again_still_gets_the_next_call_new_credentials() {
     net.run_until_idle();
     assert_eq!((net.status(first), net.status(second)), (401, 200));
 }
+
+#[test]
+fn a_client_with_servers_keeps_its_credentials_for_them() {
+    let mut net = guarded();
+    net.host("b.test").address(Peer::replying(401));
+    net.configure(|settings| {
+        settings.cluster = Some(okwire_core::cluster::Cluster::new(["http://a.test"]).unwrap());
+        settings.headers.insert("x-api-key", "key".parse().unwrap());
+        settings.headers.insert("x-app", "shop".parse().unwrap());
+    });
+    for (url, key, refreshes) in [("http://b.test/", None, 0), (URL, Some("key"), 1)] {
+        net.get(url);
+        net.run_for(secs(1));
+        let seen = net.seen().last().unwrap();
+        assert_eq!((seen.header("x-api-key"), seen.header("x-app")), (key, Some("shop")));
+        assert_eq!(net.tasks.len(), refreshes);
+    }
+}
+
+#[test]
+fn calls_that_wait_long_for_a_refresh_give_back_their_permits() {
+    let mut net = guarded();
+    let call = net.get(URL);
+    net.run_for(ms(900));
+    assert_eq!(net.engine.counts().running, 1);
+    net.run_for(ms(200));
+    assert_eq!(net.engine.counts().running, 0);
+    refresh(&mut net, |_| Ok(Some("new".into())));
+    net.run_until_idle();
+    assert_eq!(net.status(call), 200);
+}
