@@ -68,8 +68,8 @@ if (!process.argv.includes('--scripts-only')) {
 }
 
 rmSync('dist', { recursive: true, force: true })
-const onDemand = { index: 'src/index.ts', upload: 'src/upload.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
-await bundle(onDemand, /^\.\/(upload|base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
+const onDemand = { index: 'src/index.ts', upload: 'src/upload.ts', events: 'src/events.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
+await bundle(onDemand, /^\.\/(upload|events|base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
 await bundle({ static: 'src/index.ts' }, /on-demand/, () => ({ path: resolve('src/builds/at-once.ts') }))
 run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmit', 'false', '--emitDeclarationOnly', '--declaration', '--outDir', 'generated/types'])
 for (const name of ['index', 'types', 'errors', 'client', 'response']) copyFileSync(`generated/types/${name}.d.ts`, `dist/${name}.d.ts`)

@@ -1,6 +1,6 @@
 // One call as JavaScript sees it: its promise, its signal and its listeners.
 
-import { HTTPError, redacted } from './errors.ts'
+import { HTTPError, NetworkError, redacted } from './errors.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { discard, ignore } from './imports.ts'
@@ -32,7 +32,7 @@ export class Call {
   id = 0n
   method = ''
   url = ''
-  /** The response that `fetch` last gave. */
+  /** The response that `fetch` last gave, and in the end the one that the caller got. */
   latest: Response | undefined
   timings: Timings | undefined
   /** How long the body may be silent. */
@@ -41,11 +41,17 @@ export class Call {
   failure: { reason: unknown } | undefined
   /** What to end if it is aborted while its body is read. */
   readonly sources: Pick<AbortController, 'abort'>[] = []
+  /** The client's own headers on a request that may be for a stranger. */
+  lent: string[] = []
+  /** Where redirects led the last attempt, as the core numbers it. */
+  followed = 0
+  readonly #isDropIn: boolean
   #resolve: (response: Response) => void = ignore
   #reject: (error: unknown) => void = ignore
   #unfollow = ignore
 
-  constructor(profile: Profile, options: RequestOptions) {
+  constructor(profile: Profile, options: RequestOptions, isDropIn: boolean) {
+    this.#isDropIn = isDropIn
     this.profile = profile
     this.options = options
     this.promise = new Promise((resolve, reject) => {
@@ -64,6 +70,7 @@ export class Call {
       if (this.failure) return
       hub.run(engine => {
         const config = profile.config(hub)
+        for (const name of this.lent) if (config.withholds(name, url)) (message.headers = new Headers(message.headers)).delete(name)
         if (nest?.turn && nest.hub === hub) engine.nest(nest.turn)
         this.id = engine.start(
           hub,
@@ -75,6 +82,8 @@ export class Call {
           message.length,
           isStream(message),
           options.priority === 'high' ? 0 : options.priority === 'low' ? 2 : 1,
+          // The page may be about to go.
+          !!message.init.keepalive,
           Number(options.idempotent),
           Number(options.longPoll),
           Number(options.firstByteTimeout),
@@ -90,7 +99,8 @@ export class Call {
   }
 
   /** `fetch` has answered one of its attempts. */
-  heard(response: Response, controller: AbortController): void {
+  heard(response: Response, controller: AbortController, url: string): void {
+    this.followed = !response.redirected ? 0 : response.url.startsWith(new URL(url).origin + '/') ? 1 : 2
     this.latest = response
     this.sources.push(controller)
   }
@@ -100,10 +110,10 @@ export class Call {
     const { signal, throwHttpErrors } = this.options
     const { status } = response
     this.#unfollow()
-    this.latest = undefined
+    this.latest = response
     this.timings = { queue, firstByte, total: performance.now() - this.started, attempts }
     this.idle = idle
-    if (signal && response.body) followWhile(response.body, signal, reason => this.abort(reason))
+    if (signal && response.body) followWhile(this, signal, response.body)
     adopt(response, this)
     if (status < 400 || !throwHttpErrors) return this.#resolve(response)
     const message = `${this.method} ${redacted(response.url || this.url)}: the status is ${status}`
@@ -112,7 +122,10 @@ export class Call {
 
   reject(error: unknown): void {
     this.#unfollow()
-    this.#reject(error)
+    if (!this.#isDropIn || this.failure || !(error instanceof NetworkError && error.cause instanceof Error)) return this.#reject(error)
+    // Code that was written for `fetch` tests its error's name, message and cause.
+    const { cause, reached, attempts } = error
+    this.#reject(Object.defineProperties(cause, { reached: { value: reached, configurable: true }, attempts: { value: attempts, configurable: true } }))
   }
 
   /** Ends it in whatever state it is, its body included. */

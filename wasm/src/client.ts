@@ -1,12 +1,13 @@
 // The front door: turns what the caller wrote into a call.
 
 import { Call } from './call.ts'
-import { events } from './events.ts'
 import { Family } from './family.ts'
 import { current } from './hooks.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
-import { fromInit, fromRequest, mergeHeaders, resolve, toInit, withSearch } from './message.ts'
+import { href } from './imports.ts'
+import { load } from './load.ts'
+import { fromInit, fromRequest, isRequest, mergeHeaders, resolve, toInit, withSearch } from './message.ts'
 import type { Message } from './message.ts'
 import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, POLICIES, check } from './options.ts'
 import { Profile, baseOf, both } from './profile.ts'
@@ -51,15 +52,16 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
       family.use(hub => done(job(hub)), failed)
     })
   return {
-    // If this has been made the global `fetch`, the client's own requests come here too.
-    fetch: (input, init) => (family.sending ? (0, family.firstFetch)(input, init) : send(profile, nest, input, init)),
+    fetch: (input, init) => (profile.isEcho(init) ? (0, family.firstFetch)(input, init) : send(profile, nest, input, init)),
     get: shortcut('GET'),
     head: shortcut('HEAD'),
     post: shortcut('POST'),
     put: shortcut('PUT'),
     patch: shortcut('PATCH'),
     delete: shortcut('DELETE'),
-    events: (input, options) => events((each, method) => send(profile, nest, input, each, method), options),
+    async *events(input, options) {
+      yield* (await import('./events.ts')).events(load, (each, method) => send(profile, nest, input, each, method), options)
+    },
     extend: options => clientOf(new Profile(family, check(options, DERIVED, '', CLIENT_INIT), profile), nest),
     counts: () => family.counts(),
     setLimits: limits => family.setLimits(check(limits, LIMITS).own),
@@ -86,20 +88,23 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
   try {
     const { own, init } = check(given, CALL, '', method ? CALL_INIT : true)
     const options: RequestOptions = { ...(method ? SHORTCUT : DROP_IN), ...(profile.options as CommonOptions), ...own }
-    const request = input instanceof Request ? input : undefined
+    const request = isRequest(input) ? input : undefined
     if (method) init.method = method
     else options.throwHttpErrors = false
     if (own.onEvent) options.onEvent = both(profile.options.onEvent, own.onEvent)
     if (request && own.signal === undefined) options.signal = request.signal
     options.signal?.throwIfAborted()
 
-    let headers = mergeHeaders(profile.headers, own.headers ?? request?.headers)
+    const asked = mergeHeaders(undefined, own.headers ?? request?.headers)
+    let headers = asked && profile.headers ? mergeHeaders(profile.headers, asked) : (asked ?? profile.headers)
     if ('json' in own) {
       if (init.body != null) throw new TypeError('json and body cannot both be set')
       init.body = JSON.stringify(own.json)
       headers = mergeHeaders(new Headers({ 'content-type': 'application/json' }), headers ?? {})
     }
     let url = request?.url ?? resolve(`${input}`, profile.base)
+    // The page's own URL may change while the call waits.
+    if (profile.base === undefined && !/^https?:\/\//.test(url)) url = href(url) || url
     if (own.searchParams) url = withSearch(url, own.searchParams)
     const rest = { ...profile.init, ...(request && setOn(request)), ...init }
     if (options.priority) rest.priority = options.priority
@@ -112,7 +117,8 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
     const message = request
       ? fromRequest(new Request(request, { ...rest, ...(headers && { headers }), signal: null, duplex: 'half' } as RequestInit), rest)
       : fromInit(url, headers, rest)
-    const call = new Call(profile, options)
+    const call = new Call(profile, options, !method)
+    if (profile.base !== undefined && !url.startsWith(profile.base + '/')) call.lent = [...(profile.headers?.keys() ?? [])].filter(name => !asked?.has(name))
     call.input = request
     if (request) (message as Promise<Message>).then(made => call.start({ ...made, url }, parent), error => call.reject(error))
     else call.start(message as Message, parent)

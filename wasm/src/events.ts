@@ -1,9 +1,10 @@
 // Server-sent events: makes the calls of a subscription, whose rules are the core's.
+// It is downloaded on demand as a file of its own, so it shares no state or class with the rest.
 
 import { wakeAt } from './clock.ts'
-import { HTTPError, NetworkError, TimeoutError } from './errors.ts'
+import type { CallError } from './errors.ts'
 import { ignore } from './imports.ts'
-import { load } from './load.ts'
+import type { load } from './load.ts'
 import { follow } from './signals.ts'
 import type { EventOptions, RequestOptions, ServerEvent } from './types.ts'
 
@@ -15,8 +16,8 @@ const OPEN_ENDED: RequestOptions = { longPoll: 20_000, idleTimeout: Infinity, de
 
 type Open = (options: RequestOptions, method: string) => Promise<Response>
 
-export async function* events(open: Open, { lastEventId = '', method = 'GET', ...options }: EventOptions = {}): AsyncGenerator<ServerEvent, void> {
-  const { Subscription } = await load(1)
+export async function* events(loadBuild: typeof load, open: Open, { lastEventId = '', method = 'GET', ...options }: EventOptions = {}): AsyncGenerator<ServerEvent, void> {
+  const { Subscription } = await loadBuild(1)
   const subscription = new Subscription(method.toUpperCase(), Number(options.idempotent), `${lastEventId}`, Math.random() * 2 ** 32)
   for (;;) {
     const [headers, id] = [new Headers(options.headers), subscription.resume_from()]
@@ -26,8 +27,8 @@ export async function* events(open: Open, { lastEventId = '', method = 'GET', ..
     let failure: unknown
     let verdict: number
     try {
-      const response = await open({ ...OPEN_ENDED, ...options, headers, throwHttpErrors: true }, method).catch((error: unknown) => {
-        if (!(error instanceof HTTPError)) throw error
+      const response = await open({ ...OPEN_ENDED, ...options, headers, throwHttpErrors: true }, method).catch((error: CallError) => {
+        if (error?.name !== 'HTTPError') throw error
         failure = error
         return error.response
       })
@@ -44,7 +45,7 @@ export async function* events(open: Open, { lastEventId = '', method = 'GET', ..
       }
     } catch (error) {
       options.signal?.throwIfAborted()
-      if (!(error instanceof NetworkError || error instanceof TimeoutError)) throw error
+      if (!['NetworkError', 'TimeoutError'].includes(Object(error).name)) throw error
       failure = error
       verdict = subscription.end(true)
     } finally {

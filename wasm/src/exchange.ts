@@ -15,8 +15,8 @@ export async function exchange(hub: Hub, serial: number, { controller }: Work, {
     const response = await (upload ? upload.send(profile, url, init, isStream(message), progress, error => (fault = error)) : profile.fetch(url, init))
     if (typeof response?.status !== 'number') throw (fault = new TypeError('fetch must return a Response'))
     const head = responseLines(response)
-    call.heard(response, controller)
-    hub.run(engine => engine.head(call.id, serial, response, response.status, head))
+    call.heard(response, controller, url)
+    hub.run(engine => engine.head(call.id, serial, response, response.status, head, call.followed))
   } catch (error) {
     if (controller.signal.aborted) return
     // `fetch` fails alike for a request that it refuses and for a network that fails it.
@@ -25,6 +25,7 @@ export async function exchange(hub: Hub, serial: number, { controller }: Work, {
     } catch (refusal) {
       fault ??= refusal
     }
-    hub.run(engine => engine.failed(call.id, serial, fault ?? error, !!fault, globalThis.navigator?.onLine !== false))
+    const isStrict = message.init.redirect === 'error' || !!message.init.integrity
+    hub.run(engine => engine.failed(call.id, serial, fault ?? error, !!fault, globalThis.navigator?.onLine !== false, isStrict))
   }
 }

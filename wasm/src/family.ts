@@ -11,7 +11,7 @@ type Failed = (error: unknown) => void
 export class Family {
   /** `fetch` as it was before anyone could put this client in its place. */
   readonly firstFetch = globalThis.fetch
-  /** Whether the global `fetch` is being called. */
+  /** Whether `fetch` is being called. */
   sending = false
   readonly #limits: Limits = {}
   #level: Level = 0

@@ -6,7 +6,8 @@ import type { Call, Parcel } from './call.ts'
 import { clientOf } from './client.ts'
 import type { Hub, Work } from './hub.ts'
 import { discard, ignore } from './imports.ts'
-import { fromRequest, isStream, requestLines, responseLines, toInit } from './message.ts'
+import { fromRequest, isRequest, isStream, requestLines, responseLines, toInit } from './message.ts'
+import { adopt } from './response.ts'
 import { follow } from './signals.ts'
 import type { Chain, Client, Interceptor } from './types.ts'
 
@@ -42,27 +43,29 @@ export async function intercept(hub: Hub, turn: Turn, index: number, work: Work,
 
   async function proceed(next = request): Promise<Response> {
     if (proceeding || !nest.turn) throw new TypeError('an interceptor must wait for each proceed')
-    if (next && !(next instanceof Request)) throw new TypeError('proceed takes a Request')
+    if (next && !isRequest(next)) throw new TypeError('proceed takes a Request')
     let stop = ignore
     proceeding = true
     try {
       const sent = next ? await fromRequest(next, message.init) : message
       const target = !next ? url : home && next.url.startsWith(home + '/') ? next.url.slice(home.length) : next.url
-      return await new Promise((resolve, reject) => {
+      const response = await new Promise<Response>((resolve, reject) => {
         signal.throwIfAborted()
         next?.signal.throwIfAborted()
         if (!nest.turn) return
         const stops = [signal, next?.signal ?? signal].map(each => follow(each, reject))
         stop = () => stops.forEach(each => each())
-        work.proceeded = (given, ok, value) => {
+        work.proceeded = (given, ok, value, idle) => {
           last?.turn.free()
           last = { turn: given, value }
-          if (ok) resolve(value as Response)
-          else reject(value)
+          if (!ok) return reject(value)
+          call.idle = idle
+          resolve(value as Response)
         }
         const head = next ? requestLines(sent.headers) : requestLines(sent.headers) + lines
         hub.run(engine => engine.proceed(turn, { call, message: { ...sent, url: target } }, sent.method, target, head, sent.length, isStream(sent)))
       })
+      return adopt(response, call)
     } finally {
       stop()
       proceeding = false
@@ -84,10 +87,11 @@ export async function intercept(hub: Hub, turn: Turn, index: number, work: Work,
     if (typeof response?.status !== 'number') throw new TypeError('an interceptor must return a Response')
     const head = responseLines(response)
     if (signal.aborted) discard(response)
-    else hub.run(engine => engine.respond(turnOf(response), response, response.status, head))
+    else hub.run(engine => engine.respond(turnOf(response), response, response.status, head, call.followed))
   } catch (error) {
     hub.run(engine => engine.throw(turnOf(error), error))
   }
+  if (signal.aborted && last?.value instanceof Response) discard(last.value)
   nest.turn = undefined
   last?.turn.free()
   turn.free()

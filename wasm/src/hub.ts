@@ -14,7 +14,7 @@ import type { Attempt, CallEvent, Reached } from './types.ts'
 export interface Work {
   /** Fires if the engine no longer wants it. */
   controller: AbortController
-  proceeded?: (turn: Turn, ok: boolean, value: unknown) => void
+  proceeded?: (turn: Turn, ok: boolean, value: unknown, idle: number) => void
 }
 
 const REACHED: Reached[] = ['notSent', 'refused', 'maybeProcessed', 'responseStarted']
@@ -73,8 +73,8 @@ export class Hub {
     this.#chores.push(() => authenticate(this, turn, call, lines))
   }
 
-  proceeded(turn: Turn, call: bigint, serial: number, ok: boolean, value: unknown): void {
-    this.#work.get(key(call, serial))?.proceeded?.(turn, ok, value)
+  proceeded(turn: Turn, call: bigint, serial: number, ok: boolean, value: unknown, idle: number): void {
+    this.#work.get(key(call, serial))?.proceeded?.(turn, ok, value, idle)
   }
 
   withdraw(call: bigint, serial: number): void {

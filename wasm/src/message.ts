@@ -141,3 +141,8 @@ export function withSearch(url: string, params: SearchParams): string {
   const bare = url.trim().replace(/#.*/, '')
   return `${search}` ? bare + (bare.includes('?') ? '&' : '?') + search : url
 }
+
+/** `instanceof` would miss one from another frame. */
+export function isRequest(value: unknown): value is Request {
+  return Object(value)[Symbol.toStringTag] === 'Request'
+}

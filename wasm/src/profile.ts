@@ -11,6 +11,9 @@ import type { CallEvent, DerivedOptions, Interceptor } from './types.ts'
 
 type Listener = (event: CallEvent) => void
 
+/** On the `init` of an attempt: `true` if it went to the global `fetch`, or else whose it is. */
+const SENDER = Symbol('okwire sender')
+
 export class Profile {
   readonly family: Family
   readonly options: DerivedOptions
@@ -50,13 +53,17 @@ export class Profile {
 
   fetch(url: string, init: RequestInit): Promise<Response> {
     const { family, options: { fetch: own } } = this
-    if (own) return own(url, init)
     family.sending = true
     try {
-      return fetch(url, init)
+      return (own ?? fetch)(url, Object.assign(init, { [SENDER]: own ? family : true }))
     } finally {
       family.sending = false
     }
+  }
+
+  /** Whether this is a request that a client is sending, come back because this one is the global `fetch`. */
+  isEcho(init: RequestInit | undefined): boolean {
+    return this.family.sending || [true, this.family].includes(Object(init)[SENDER])
   }
 
   config(hub: Hub): Config {
@@ -78,6 +85,7 @@ export class Profile {
       interceptors?.length ?? 0,
       this.interceptors.length,
       !!this.#own.authenticator,
+      this.base ?? '',
       Number(maxAttempts),
       Number(backoff),
       Number(maxBackoff),

@@ -8,6 +8,7 @@ import { wakeAt } from './clock.ts'
 import { NetworkError, TooLargeError, redacted } from './errors.ts'
 import type { Hub } from './hub.ts'
 import { ignore } from './imports.ts'
+import { keep } from './signals.ts'
 import type { CacheStatus, Timings } from './types.ts'
 
 const CALL = Symbol('okwire')
@@ -35,11 +36,22 @@ export function adopt(response: Response, call: Call): Response {
   const isWatched = Math.min(call.idle, deadline ?? Infinity, maxBodySize ?? Infinity) < Infinity || onDownloadProgress || (signal && cacheStatus(response))
   ;(response as Adopted)[CALL] = call
   const isPlain = Object.getPrototypeOf(response) === Response.prototype
-  return isWatched && isPlain ? Object.setPrototypeOf(response, watched) : response
+  return (isWatched || signal) && isPlain ? Object.setPrototypeOf(response, isWatched ? watched : cloning) : response
+}
+
+const cloning: ThisType<Adopted> & object = {
+  __proto__: Response.prototype,
+
+  clone(): Response {
+    const copy = Response.prototype.clone.call(this)
+    // Both have new streams, which may outlive them and must still hear the signal.
+    for (const body of [rawBody(this), rawBody(copy)]) if (body) keep(body, this[CALL])
+    return adopt(copy, this[CALL])
+  },
 }
 
 const watched: ThisType<Adopted> & object = {
-  __proto__: Response.prototype,
+  __proto__: cloning,
 
   get body(): ReadableStream | null {
     const self = this as Adopted
@@ -64,9 +76,6 @@ const watched: ThisType<Adopted> & object = {
   formData(): Promise<FormData> {
     return collect(this, chunks => new Response(joined(chunks), { headers: this.headers }).formData())
   },
-  clone(): Response {
-    return adopt(Response.prototype.clone.call(this), this[CALL])
-  },
 }
 
 function rawBody(response: Response): ReadableStream<Chunk> | null {
@@ -75,17 +84,21 @@ function rawBody(response: Response): ReadableStream<Chunk> | null {
 
 function stream(response: Adopted): ReadableStream {
   let reading: Reading | undefined
-  return new ReadableStream(
-    {
-      async pull(controller) {
-        const chunk = await (reading ??= new Reading(response)).next()
-        if (chunk) controller.enqueue(chunk)
-        else controller.close()
-      },
-      cancel: reason => (reading ?? new Reading(response)).abort(reason),
+  // Safari before 26 has no byte streams.
+  const source = {
+    type: globalThis.ReadableByteStreamController && 'bytes',
+    async pull(controller: ReadableByteStreamController): Promise<void> {
+      let chunk: Chunk | undefined
+      do chunk = await (reading ??= new Reading(response)).next()
+      while (chunk?.length === 0)
+      // A byte stream takes a chunk's buffer away, and one that `fetch` did not make may be in use.
+      if (chunk) return controller.enqueue(response.type === 'default' ? new Uint8Array(chunk) : chunk)
+      controller.close()
+      controller.byobRequest?.respond(0)
     },
-    { highWaterMark: 0 },
-  )
+    cancel: (reason: unknown) => (reading ?? new Reading(response)).abort(reason),
+  }
+  return new ReadableStream(source as UnderlyingByteSource, { highWaterMark: 0 })
 }
 
 async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>, limit = response[CALL].options.maxBodySize): Promise<T> {
@@ -140,7 +153,7 @@ class Reading {
     if (chunk) {
       this.#loaded += chunk.length
       if (this.#loaded > this.#limit) this.#fail(TooLargeError, `the body is too large to hold: maxBodySize is ${this.#limit} bytes`)
-      if (onDownloadProgress) call.guarded(onDownloadProgress)({ loaded: this.#loaded, total: this.#total() })
+      if (onDownloadProgress && call.timings && call.latest === this.#response) call.guarded(onDownloadProgress)({ loaded: this.#loaded, total: this.#total() })
     }
     if (call.failure) throw call.failure.reason
     return chunk
@@ -154,7 +167,8 @@ class Reading {
   }
 
   abort(reason: unknown): void {
-    this.#reader?.cancel(reason).catch(ignore)
+    // Node throws, where nobody can catch it, if a clone is cancelled before it has heard of an abort.
+    Promise.resolve().then(() => this.#reader?.cancel(reason)).catch(ignore)
   }
 
   #fail(kind: typeof NetworkError | typeof TooLargeError, message: string, cause?: unknown): void {

@@ -2,9 +2,10 @@
 // it gets one listener and keeps none of them alive. `AbortSignal.any` would leak in Node 20.
 
 type Follower = (reason: unknown) => void
+type Abortable = Pick<AbortController, 'abort'>
 
 const followers = new WeakMap<AbortSignal, Set<Follower>>()
-const kept = new WeakMap<object, Follower>()
+const kept = new WeakMap<object, Abortable>()
 const collected = new FinalizationRegistry<() => void>(stop => stop())
 
 /** Calls `follower` when the signal fires, unless the function that is returned is called first. */
@@ -14,14 +15,19 @@ export function follow(signal: AbortSignal, follower: Follower): () => void {
   return () => all.delete(follower)
 }
 
-/** Follows a signal for as long as `owner` lives. */
-export function followWhile(owner: object, signal: AbortSignal, follower: Follower): void {
-  kept.set(owner, follower)
-  collected.register(owner, follow(signal, weakly(new WeakRef(follower))))
+/** Passes a signal on to `target` for as long as that lives, which is at least as long as `owner`. */
+export function followWhile(target: Abortable, signal: AbortSignal, owner: object): void {
+  keep(owner, target)
+  collected.register(target, follow(signal, weakly(new WeakRef(target))))
 }
 
-function weakly(follower: WeakRef<Follower>): Follower {
-  return reason => follower.deref()?.(reason)
+/** Has `target` live as long as `owner`. */
+export function keep(owner: object, target: Abortable): void {
+  kept.set(owner, target)
+}
+
+function weakly(target: WeakRef<Abortable>): Follower {
+  return reason => target.deref()?.abort(reason)
 }
 
 function listen(signal: AbortSignal): Set<Follower> {

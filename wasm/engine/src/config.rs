@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use okwire_core::Url;
 use okwire_core::http::StatusCode;
+use okwire_core::message::headers::is_secret_name;
 use okwire_core::pipeline::{Authenticate, HostInterceptor, RetryPolicy, Stage};
 use wasm_bindgen::prelude::*;
 
@@ -12,6 +14,15 @@ use crate::host::{count, span};
 /// The settings of a client.
 #[wasm_bindgen]
 pub struct Config(pub(crate) okwire_core::Config);
+
+#[wasm_bindgen]
+impl Config {
+    /// Whether the client's header of this name must not go to this URL.
+    pub fn withholds(&self, name: &str, url: &str) -> bool {
+        is_secret_name(name.as_bytes())
+            && !self.0.parse_url(url).is_ok_and(|url| self.0.is_home(&url))
+    }
+}
 
 #[wasm_bindgen]
 impl Engine {
@@ -30,6 +41,7 @@ impl Engine {
         first_network: u32,
         interceptors: u32,
         authenticates: bool,
+        base_url: &str,
         max_attempts: f64,
         backoff: f64,
         max_backoff: f64,
@@ -48,6 +60,7 @@ impl Engine {
             }
             .push(stage);
         }
+        settings.home = Url::parse(base_url).ok().filter(|_| !base_url.is_empty());
         if authenticates {
             settings.authenticator = Some(Arc::new(Authenticate::new(Arc::new(()))));
         }

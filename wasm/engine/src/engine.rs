@@ -83,6 +83,7 @@ impl Engine {
         length: f64,
         is_stream: bool,
         priority: u8,
+        skip_queue: bool,
         idempotent: f64,
         long_poll: f64,
         first_byte: f64,
@@ -107,7 +108,7 @@ impl Engine {
             idle: span(idle),
             deadline: span(deadline),
         };
-        options.nesting = nesting;
+        (options.nesting, options.skip_queue) = (nesting, skip_queue);
         // Events are taken from the engine; the listener only makes it have them.
         options.listener = observed.then(|| Arc::new(|_: &CallEvent| {}) as _);
         Ok(self.core.start(self.now, &config.0, request).to_bits())
@@ -118,15 +119,33 @@ impl Engine {
         self.core.cancel(self.now, CallId::from_bits(call));
     }
 
-    /// `fetch` has answered.
-    pub fn head(&mut self, call: u64, serial: u32, response: JsValue, status: u16, headers: &str) {
-        let response = message::response(response, status, headers);
+    /// `fetch` has answered. It `followed` no redirect (0), one within the origin (1) or one away (2).
+    pub fn head(
+        &mut self,
+        call: u64,
+        serial: u32,
+        response: JsValue,
+        status: u16,
+        headers: &str,
+        followed: u8,
+    ) {
+        let response = message::response(response, status, headers, followed);
         self.report(call, serial, Report::Head { response, complete: true });
     }
 
-    /// `fetch` has failed. The request is `at_fault` if `fetch` refused it or its body broke.
-    pub fn failed(&mut self, call: u64, serial: u32, cause: JsValue, at_fault: bool, online: bool) {
+    /// `fetch` has failed. The request is `at_fault` if `fetch` refused it or its body broke. A `strict`
+    /// one fails also on some good answers, so its failure is not held against the server.
+    pub fn failed(
+        &mut self,
+        call: u64,
+        serial: u32,
+        cause: JsValue,
+        at_fault: bool,
+        online: bool,
+        strict: bool,
+    ) {
         let error = if at_fault { fetch::refusal() } else { fetch::failure(online) };
+        let error = if strict { error.blameless() } else { error };
         self.report(call, serial, Report::Failed(error.caused_by(Thrown(cause))));
     }
 
@@ -153,8 +172,15 @@ impl Engine {
     }
 
     /// An interceptor has returned a response.
-    pub fn respond(&mut self, turn: &Turn, response: JsValue, status: u16, headers: &str) {
-        let mut response = message::response(response, status, headers);
+    pub fn respond(
+        &mut self,
+        turn: &Turn,
+        response: JsValue,
+        status: u16,
+        headers: &str,
+        followed: u8,
+    ) {
+        let mut response = message::response(response, status, headers, followed);
         if let Task::Proceeded(Ok(given)) = &turn.0.task {
             // It passed on what it was given, which keeps its timings and its request.
             let mut same = given.snapshot();
@@ -236,15 +262,14 @@ impl Engine {
 fn hand_out(event: Event, host: &Host) {
     match event {
         Event::Outcome(call, Ok(response)) => {
-            let (timings, client) = (response.timings(), &Timeouts::default());
-            let timeouts = response.request().map_or(client, |request| &request.options().timeouts);
+            let timings = response.timings();
             host.list(response.attempts());
             host.resolve(
                 call.to_bits(),
                 &message::release(&response),
                 millis(timings.queue),
                 millis(timings.first_byte),
-                millis(timeouts.idle_limit(client)),
+                message::idle_limit(&response),
             );
         }
         Event::Outcome(call, Err(error)) => host.reject(call.to_bits(), host.convert(&error)),

@@ -30,7 +30,15 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn authenticate(host: &Host, turn: Turn, message: &JsValue, headers: &str);
     #[wasm_bindgen(method)]
-    pub fn proceeded(host: &Host, turn: Turn, call: u64, serial: u32, ok: bool, value: &JsValue);
+    pub fn proceeded(
+        host: &Host,
+        turn: Turn,
+        call: u64,
+        serial: u32,
+        ok: bool,
+        value: &JsValue,
+        idle: f64,
+    );
     #[wasm_bindgen(method)]
     pub fn withdraw(host: &Host, call: u64, serial: u32);
     #[wasm_bindgen(method)]

@@ -7,8 +7,8 @@ use std::cell::Cell;
 use okwire_core::http::header::{AUTHORIZATION, COOKIE, DATE, RETRY_AFTER};
 use okwire_core::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use okwire_core::message::headers::{self, IDEMPOTENCY_KEY};
-use okwire_core::message::{RequestBody, Source};
-use okwire_core::{Body, Error, Request, Response, Settings, fetch};
+use okwire_core::message::{Followed, RequestBody, Source};
+use okwire_core::{Body, Error, Request, Response, Settings, Timeouts, fetch};
 use wasm_bindgen::JsValue;
 
 use crate::host;
@@ -95,10 +95,23 @@ pub fn spend_body(request: &Request) {
     }
 }
 
-pub fn response(response: JsValue, status: u16, headers: &str) -> Response {
+pub fn response(response: JsValue, status: u16, headers: &str, followed: u8) -> Response {
     let mut map = HeaderMap::new();
     add_headers(&mut map, headers);
-    fetch::response(status, map).with_body(hold(response))
+    let mut response = fetch::response(status, map).with_body(hold(response));
+    response.set_followed(match followed {
+        0 => Followed::Nowhere,
+        1 => Followed::Within,
+        _ => Followed::Away,
+    });
+    response
+}
+
+/// How long a response's body may be silent.
+pub fn idle_limit(response: &Response) -> f64 {
+    let client = &Timeouts::default();
+    let timeouts = response.request().map_or(client, |request| &request.options().timeouts);
+    host::millis(timeouts.idle_limit(client))
 }
 
 /// A body that stands for a `Response`.

@@ -26,8 +26,9 @@ impl Turn {
             Task::Proceeded(outcome) => {
                 let value =
                     outcome.as_ref().map_or_else(|error| host.convert(error), message::release);
-                let ok = outcome.is_ok();
-                host.proceeded(self, call, serial, ok, &value);
+                let (ok, idle) =
+                    (outcome.is_ok(), outcome.as_ref().map_or(0.0, message::idle_limit));
+                host.proceeded(self, call, serial, ok, &value, idle);
             }
             Task::Authenticate { challenge, .. } => {
                 let Some(request) = Response::request(challenge).cloned() else { return };

@@ -1,5 +1,5 @@
 import { assert } from 'chai'
-import { createClient, NetworkError } from 'okwire'
+import { createClient } from 'okwire'
 
 import { failure, inBrowser, scripted, streamOf, until } from '../support/tools.mjs'
 
@@ -97,13 +97,14 @@ export default {
 
   async 'fails with a TypeError, and at once if fetch refuses the request'([origin]) {
     const client = createClient({ retry: { backoff: 0 } })
-    assert.instanceOf(await failure(client.fetch(`${origin}/?do=drop`)), TypeError)
+    const [ours, bare] = await Promise.all([client.fetch, fetch].map(each => failure(each(`${origin}/?do=drop`))))
+    assert.deepEqual([`${ours}`, ours.cause?.code, ours.attempts.length], [`${bare}`, bare.cause?.code, 3])
     const used = new Request(origin, { method: 'POST', body: 'x' })
     await used.text()
     for (const [input, init] of [[origin, { body: 'x' }], [origin, { mode: 'wrong' }], [origin, { method: 'a b' }], ['http://'], ['ftp://a/'], [origin.replace('//', '//me:secret@')], [used]]) {
       const error = await failure(client.fetch(input, init))
       assert.instanceOf(error, TypeError)
-      assert.notInstanceOf(error, NetworkError)
+      assert.notProperty(error, 'attempts')
       assert.notInclude(error.message, 'secret')
     }
   },
@@ -116,13 +117,26 @@ export default {
 
   async 'can take the place of the global fetch'([origin]) {
     const original = fetch
-    const client = createClient({ headers: { 'x-a': '1' } })
-    globalThis.fetch = (...given) => client.fetch(...given)
-    try {
-      assert.equal((await (await fetch(origin)).json()).headers['x-a'], '1')
-    } finally {
-      globalThis.fetch = original
+    for (const options of [{}, { fetch: (url, init) => fetch(url, { ...init }) }]) {
+      const client = createClient({ ...options, headers: { 'x-a': '1' } })
+      globalThis.fetch = (...given) => Promise.resolve().then(() => client.fetch(...given))
+      try {
+        assert.equal((await (await fetch(origin)).json()).headers['x-a'], '1')
+        assert.notProperty((await createClient().get(origin).json()).headers, 'x-a')
+      } finally {
+        globalThis.fetch = original
+      }
     }
+  },
+
+  async 'gives a byte stream, and lets a keepalive request skip the queue'([origin]) {
+    const [client, controller] = [createClient({ maxRequests: 1 }), new AbortController()]
+    const blocking = failure(client.get(`${origin}/?do=hang`, { signal: controller.signal }))
+    const reader = (await client.get(`${origin}/?do=form`, { keepalive: true })).body.getReader({ mode: 'byob' })
+    assert.lengthOf((await reader.read(new Uint8Array(9))).value, 3)
+    assert.isTrue((await reader.read(new Uint8Array(9))).done)
+    controller.abort()
+    await blocking
   },
 
   async 'is aborted before, while waiting for the head, and in the body'([origin]) {
@@ -135,6 +149,7 @@ export default {
       ['hang', (url, signal) => client.fetch(url, { signal })],
       ['hang', (url, signal) => client.fetch(new Request(url, { signal }))],
       ['stall', (url, signal) => client.get(url, { signal }).text()],
+      ['stall', async (url, signal) => Promise.all(await client.fetch(url, { signal }).then(response => [response.clone(), response].map(each => each.text())))],
       ['stall', async (url, signal) => (await client.fetch(url, { signal })).body.pipeTo(new WritableStream())],
     ]) {
       const [{ url, seen }, controller] = [scripted(origin, step), new AbortController()]

@@ -75,6 +75,42 @@ export default {
     assert.equal(refreshes, 2)
   },
 
+  async 'does not send a POST again for the 401 that its redirect led to'([origin, other]) {
+    for (const [to, asked] of [[origin, 2], [other, 0]]) {
+      let refreshes = 0
+      for (const networkInterceptors of [[], [chain => chain.proceed().then(({ body, status }) => new Response(body, { status }))]]) {
+        const { url, seen } = scripted(origin, 'onward', `&to=${encodeURIComponent(`${to}/?do=401`)}`)
+        const client = createClient({ networkInterceptors, authenticator: () => `${++refreshes}` })
+        assert.equal((await client.fetch(url, { method: 'POST' })).status, 401)
+        assert.lengthOf(await seen(), 1)
+      }
+      assert.equal(refreshes, asked)
+    }
+  },
+
+  async 'keeps its credentials for its own origins'([origin, other]) {
+    for (const home of [{ baseUrl: `${origin}/v1` }, { servers: [origin] }]) {
+      const client = createClient({ ...home, headers: { 'x-api-key': 'k', 'x-app': 'a' }, authenticator: () => 'new' })
+      const { headers } = await client.get(other, { headers: { 'x-token': 'asked' } }).json()
+      assert.deepEqual([headers['x-api-key'], headers['x-app'], headers['x-token']], [undefined, 'a', 'asked'])
+      assert.equal((await client.fetch(`${other}/?do=guarded&token=new`)).status, 401)
+      assert.equal((await client.get(`${origin}/?do=guarded&token=new`).json()).headers['x-api-key'], 'k')
+    }
+  },
+
+  async 'does not deadlock when the authenticator waits and then uses a captured client'([origin]) {
+    const authenticator = () => Promise.resolve().then(() => client.get(origin)).then(() => 'new')
+    const client = createClient({ maxRequests: 2, authenticator })
+    await Promise.all(Array.from({ length: 5 }, () => client.get(`${origin}/?do=guarded&token=new`)))
+  },
+
+  async 'times out a body that an interceptor reads'([origin]) {
+    const { url, seen } = scripted(origin, 'stall')
+    const client = createClient({ interceptors: [async chain => new Response(await (await chain.proceed()).clone().text())] })
+    assert.instanceOf(await failure(client.get(url, { idleTimeout: 300 })), TimeoutError)
+    await until(async () => (await seen()).every(request => request.left))
+  },
+
   async 'shares one token refresh, and remembers it'([origin]) {
     for (const captured of [false, true]) {
       const challenges = []

@@ -31,6 +31,7 @@ export default {
     const client = inOrder(servers)
     for (let count = 0; count < 10; count++) {
       await failure(client.get('/', { body: 'refused' }))
+      await failure(client.get('/?do=redirect', { redirect: 'error' }))
       await failure(client.get('/0:hang', { signal: AbortSignal.timeout(5) }))
     }
     assert.include((await client.health())[0], { url: servers[0], state: 'healthy', failed: 0 })

@@ -21,6 +21,7 @@ const steps = {
   stall: response => response.writeHead(200, { 'content-type': 'application/json' }).write('{'),
   cut: response => response.writeHead(200, { 'content-length': 99 }).write('{', () => response.socket.end()),
   redirect: response => response.writeHead(307, { location: '/landed' }).end(),
+  onward: (response, query) => response.writeHead(303, { location: query.get('to') }).end(),
   bom: response => response.end('\uFEFF{"a":1}'),
   busy: response => response.writeHead(503, { 'retry-after': '0' }).end(),
   later: response => response.writeHead(503, { 'retry-after': new Date(Date.now() + 3600e3).toUTCString() }).end(),
