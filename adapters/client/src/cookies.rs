@@ -1,6 +1,6 @@
 //! The built-in cookie jar, with the clock and the files that the core's has to do without.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,7 @@ use okwire_core::cookies::Jar;
 pub use okwire_core::cookies::{Cookie, CookieStore};
 
 use crate::driver::Mode;
-use crate::files::Destination;
+use crate::files::replace;
 use crate::{Builder, Error, ErrorKind, Result, Url};
 
 /// Cookies in memory, which can be loaded and saved in curl's format. Clones share them.
@@ -97,15 +97,6 @@ impl CookieJar {
                 .caused_by(error)
         })
     }
-}
-
-fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let Destination::File(path) = Destination::of(path)? else { return fs::write(path, contents) };
-    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    draft.write_all(contents)?;
-    draft.as_file().sync_data()?;
-    draft.persist(path)?;
-    Ok(())
 }
 
 impl CookieStore for CookieJar {

@@ -1,4 +1,4 @@
-//! What a path that the user gives for output stands for.
+//! Replacing a file without harming whatever its path stands for.
 
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
@@ -23,4 +23,15 @@ impl Destination {
             Err(error) => Err(error),
         }
     }
+}
+
+/// A reader sees the old file or the new one, whole. Only its owner may read the new one.
+#[cfg(any(feature = "cookies", feature = "nacos"))]
+pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let Destination::File(path) = Destination::of(path)? else { return fs::write(path, contents) };
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    io::Write::write_all(&mut draft, contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
 }

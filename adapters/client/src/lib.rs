@@ -31,7 +31,7 @@ pub mod driver;
 mod entropy;
 #[cfg(feature = "event-stream")]
 mod event_stream;
-#[cfg(any(feature = "cookies", feature = "download"))]
+#[cfg(any(feature = "cookies", feature = "download", feature = "nacos"))]
 mod files;
 mod interceptor;
 #[cfg(feature = "nacos")]

@@ -256,7 +256,8 @@ pub(crate) fn add_header(
         .map_err(|_| invalid("a header's name is empty or holds a space, a colon or the like"))?;
     let Ok(value) = value.try_into() else {
         return Err(invalid(format!(
-            "the value of the header {name} holds a line break or another control character"
+            "the value of the header {name} holds a line break, another control character or, \
+             unless it is given as bytes, one outside ASCII"
         )));
     };
     let added = match name {

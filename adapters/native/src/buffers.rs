@@ -16,7 +16,8 @@ pub(crate) struct Buffers {
 }
 
 impl Buffers {
-    /// Makes one read. Returns what came, and whether that was less than there was room for.
+    /// Makes one read. Returns what came, and whether that was little. A large read is worth following
+    /// with another at once, since more has probably come while it was being copied.
     pub(crate) fn read(&mut self, mut source: impl Read) -> io::Result<(Bytes, bool)> {
         if self.current.is_empty() {
             self.current = self.spares.take().unwrap_or_else(|| BytesMut::zeroed(SIZE));
@@ -26,6 +27,6 @@ impl Buffers {
             return Ok((Bytes::copy_from_slice(&self.current[..count]), true));
         }
         let data = self.spares.lend(std::mem::take(&mut self.current)).slice(..count);
-        Ok((data, count < SIZE))
+        Ok((data, false))
     }
 }

@@ -1,7 +1,7 @@
 //! Reads and writes snapshots and failover files, off the event loop. The core says where they are.
 
 use std::fs;
-use std::io::{self, ErrorKind as IoKind, Write};
+use std::io::{self, ErrorKind as IoKind};
 use std::path::{Path, PathBuf};
 
 use okwire_core::nacos::Key;
@@ -48,7 +48,6 @@ fn read(path: &Path) -> io::Result<Option<String>> {
     path.is_file().then(|| fs::read_to_string(path)).transpose()
 }
 
-/// A reader sees the old file or the new one, whole. Only its owner may read it.
 fn save(path: &Path, content: Option<String>) -> io::Result<()> {
     let Some(content) = content else {
         return fs::remove_file(path).or_else(|error| match error.kind() {
@@ -61,8 +60,5 @@ fn save(path: &Path, content: Option<String>) -> io::Result<()> {
     }
     let folder = path.parent().expect("a snapshot is in its group's folder");
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(io::Error::from)
+    crate::files::replace(path, content.as_bytes())
 }

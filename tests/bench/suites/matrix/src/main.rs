@@ -1,6 +1,7 @@
 //! Runs every client on every workload that it can do, and prints a table for each workload.
 
 mod report;
+mod summary;
 mod workloads;
 
 use std::path::PathBuf;
@@ -17,6 +18,9 @@ use clap::Parser;
 struct Arguments {
     #[command(flatten)]
     options: Options,
+    /// Write a chart of the summary to this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
 }
 
 struct Contender {
@@ -25,7 +29,7 @@ struct Contender {
 }
 
 fn main() -> Result<()> {
-    let Arguments { options } = Arguments::parse();
+    let Arguments { options, chart } = Arguments::parse();
     let wanted = |name| options.wants_workload(name, workloads::MAIN.contains(&name));
     let chosen: Vec<_> = workloads::ALL.iter().filter(|(name, ..)| wanted(name)).collect();
     ensure!(!chosen.is_empty(), "no workload has such a name; --list prints them");
@@ -38,7 +42,7 @@ fn main() -> Result<()> {
     let (rounds, duration) = (options.rounds(), options.duration()?);
     println!("{}. Medians of {rounds} interleaved rounds of {duration:?}.", machine.describe()?);
     println!("{}", report::LEGEND);
-    let mut failures = 0;
+    let (mut failures, mut lines) = (0, Vec::new());
     for &(name, software, shape) in chosen {
         let server = Server::start(&machine, software, shape)?;
         let job = serde_json::to_string(&server.job(duration))?;
@@ -59,6 +63,11 @@ fn main() -> Result<()> {
             }
         }
         print!("{}", report::table(&rows));
+        lines.extend(summary::Line::of(name, &rows));
+    }
+    print!("\n### Summary\n\n{}", summary::table(&lines));
+    if let Some(path) = chart {
+        std::fs::write(path, summary::chart(&lines)?)?;
     }
     ensure!(failures == 0, "{failures} of the rows failed");
     Ok(())

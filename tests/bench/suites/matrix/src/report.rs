@@ -7,7 +7,7 @@ pub const LEGEND: &str = "\
 CPU is the client's, per call, user and system together; ± is half the range of the rounds.
 `÷ floor` is CPU as a multiple of the floor's. `× peer` is calls per CPU-second as a multiple of that peer's.";
 
-const FLOOR: &str = "floor";
+pub const FLOOR: &str = "floor";
 
 /// A column of medians.
 type Column = (&'static str, fn(&Sample) -> f64);
@@ -27,7 +27,7 @@ pub struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn cpu(&self) -> Series {
+    pub fn cpu(&self) -> Series {
         Series::of(&self.samples, |sample| sample.cpu)
     }
 }

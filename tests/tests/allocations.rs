@@ -1,0 +1,82 @@
+//! Fails when a small call makes more allocations than it did. Lower the numbers when they fall.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::io;
+
+use okwire::Bytes;
+use okwire_core::wire::{Action, Wire};
+use okwire_core::{Config, Engine, Event, Request, Time};
+use okwire_testkit::RawServer;
+
+const REPLY: &str = "HTTP/1.1 200 OK\r\nServer: x\r\nX-Own: y\r\nContent-Length: 2\r\n\r\nok";
+
+thread_local!(static COUNT: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every request goes unchanged to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        COUNT.set(COUNT.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// The median, over many calls, of this thread's allocations. The first calls fill the pool, and
+/// now and then the background thread does a call's reading.
+fn allocations_of(mut call: impl FnMut()) -> usize {
+    let mut counts = [(); 201].map(|()| {
+        let before = COUNT.get();
+        call();
+        COUNT.get() - before
+    });
+    counts.sort_unstable();
+    counts[100]
+}
+
+#[test]
+fn the_core_alone() {
+    let (mut engine, config, now) = (Engine::new(Wire::new(1), 1), Config::default(), Time::ZERO);
+    let count = allocations_of(|| {
+        engine.start(now, &config, Request::get("http://127.0.0.1/a").unwrap());
+        loop {
+            while let Some(event) = engine.poll_event(now) {
+                if let Event::Outcome(_, outcome) = event {
+                    return assert_eq!(outcome.unwrap().body().as_bytes().unwrap(), "ok");
+                }
+            }
+            let wire = engine.transport_mut();
+            match wire.poll_action().unwrap() {
+                Action::Connect { socket, .. } => wire.handle_connected(now, socket),
+                Action::Write(socket) => {
+                    wire.transmit(now, socket, &mut io::sink());
+                    wire.handle_received(now, socket, Bytes::copy_from_slice(REPLY.as_bytes()));
+                }
+                _ => {}
+            }
+        }
+    });
+    assert!(count <= 6, "{count} allocations");
+}
+
+#[test]
+fn a_client_on_a_socket() {
+    let server = RawServer::start(None, |peer| {
+        loop {
+            peer.read_request()?;
+            peer.send(REPLY)?;
+        }
+    });
+    let (client, url) = (okwire_blocking::builder().direct().build().unwrap(), server.url("/a"));
+    let count =
+        allocations_of(|| assert_eq!(client.get(&url).send().unwrap().bytes().unwrap(), "ok"));
+    assert!(count <= 7, "{count} allocations");
+}
