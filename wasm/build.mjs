@@ -40,6 +40,7 @@ async function generate(name, features) {
   const wasm = join(directory, 'okwire_wasm_bg.wasm')
   run('cargo', ['run', '--locked', '--quiet', '-p', 'okwire-bind', '--', compile(features), directory])
   dropHashes(wasm, join(directory, 'okwire_wasm.js'))
+  dropRepeatedImports(join(directory, 'okwire_wasm.js'))
   const shrink = ['-Oz', '--gufa', '-Oz', '--flatten', '--rereloop', '-Oz', '-Oz', '--low-memory-unused', '--zero-filled-memory', '--strip-debug', '--strip-producers', '--strip-target-features']
   run(process.execPath, ['node_modules/binaryen/bin/wasm-opt', ...shrink, wasm, '-o', wasm])
   const packed = Buffer.from(await gzipAsync(readFileSync(wasm), {})).toString('base64')
@@ -47,12 +48,14 @@ async function generate(name, features) {
   writeFileSync(join(directory, 'packed.d.ts'), 'declare const packed: string\nexport default packed\n')
 }
 
-// wasm-bindgen names a module once for each function that the wasm calls directly.
-const logOverride = { 'duplicate-object-key': 'silent' }
+/** wasm-bindgen names a module once for each function that the wasm calls directly, and bundlers warn of that. */
+function dropRepeatedImports(glue) {
+  writeFileSync(glue, readFileSync(glue, 'utf8').replace(/^( *"[^"]+": )import\d+,\n(?=\1)/gm, ''))
+}
 
 function bundle(entryPoints, filter, redirect) {
   const plugin = { name: 'builds', setup: ({ onResolve }) => onResolve({ filter }, redirect) }
-  return build({ entryPoints, outdir: 'dist', bundle: true, format: 'esm', target: 'es2022', minify: true, plugins: [plugin], logOverride })
+  return build({ entryPoints, outdir: 'dist', bundle: true, format: 'esm', target: 'es2022', minify: true, plugins: [plugin] })
 }
 
 // The compressor's own handler would print all of its source.
