@@ -21,7 +21,7 @@ use crate::sockets::Sockets;
 const WAKER: Token = Token(usize::MAX);
 /// How many sockets one turn serves. Their callers then send their next requests while the other
 /// replies are still being read, so the server does not fall asleep and cost a wake-up on each write.
-const TURN_SIZE: usize = 32;
+const TURN_SIZE: usize = 16;
 
 pub(crate) struct Poller {
     seat: Mutex<Seat>,

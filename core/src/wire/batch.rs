@@ -1,4 +1,5 @@
-//! Lets the calls that start in one turn of the host leave in one write.
+//! Lets the calls that start in one turn of the host leave together: over HTTP/2 in one write, and
+//! over HTTP/1.1 in one burst, which wakes a sleeping server once instead of once for each.
 //!
 //! When one read answers 64 callers, each starts its next call a moment after the other. The first
 //! opens a batch, lets the rest run, and closes it. A call that is alone opens none.
@@ -13,14 +14,20 @@ const LONGEST: Duration = Duration::from_millis(4);
 
 #[derive(Default)]
 pub(super) struct Batch {
-    /// The HTTP/2 connection that acted last has calls in flight, or has just ended several.
+    /// Several calls have just ended, or the HTTP/2 connection that acted last has calls in flight.
     pub(super) is_crowded: bool,
+    last_freed: Option<Time>,
     open_until: Time,
     /// The sockets whose write waits.
     held: Vec<Key>,
 }
 
 impl Batch {
+    /// An HTTP/1.1 connection has ended its call. Those of one turn do so at the same time.
+    pub(super) fn note_freed(&mut self, now: Time) {
+        self.is_crowded = self.last_freed.replace(now) == Some(now);
+    }
+
     pub(super) fn open(&mut self, now: Time) -> bool {
         let opens =
             self.open_until <= now && self.held.is_empty() && std::mem::take(&mut self.is_crowded);

@@ -171,12 +171,14 @@ impl Wire {
         }
         if is_shared {
             self.batch.is_crowded = status == Status::Busy || self.places.len() + 1 < placed;
+        } else if is_freed {
+            self.batch.note_freed(now);
         }
         if status != Status::Spent {
             if read_now || (was_paused && open.session.wants_read()) {
                 self.actions.push_back(Action::Read(SocketId(key)));
             }
-            if channel.ask_to_write() && !(is_shared && self.batch.take(now, key)) {
+            if channel.ask_to_write() && !self.batch.take(now, key) {
                 self.actions.push_back(Action::Write(SocketId(key)));
             }
             self.socket_timers.set(key.index(), open.timer());
