@@ -40,7 +40,7 @@ pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
 /// Whether credentials usually go by this name, which is in lower case.
 pub fn is_secret_name(name: &[u8]) -> bool {
     let whole = ["authorization", "proxy-authorization", "cookie", "set-cookie"];
-    let suffixes = ["api-key", "apikey", "-token", "-secret"];
+    let suffixes = ["api-key", "apikey", "auth-key", "access-key", "token", "secret", "password"];
     whole.iter().any(|known| name == known.as_bytes())
         || suffixes.iter().any(|suffix| name.ends_with(suffix.as_bytes()))
 }

@@ -92,3 +92,26 @@ fn a_failure_after_a_redirect_does_not_claim_that_nothing_was_sent() {
     net.run_until_idle();
     assert_eq!(net.error(call).progress(), Progress::ResponseStarted);
 }
+
+#[test]
+fn a_secret_is_known_however_its_name_is_joined() {
+    let secrets = [
+        "token",
+        "accesstoken",
+        "access_token",
+        "client_secret",
+        "x-auth-key",
+        "x-access-key",
+        "x-password",
+    ];
+    let mut net = with_replies([redirect(302, "http://a.test:81/"), Reply::status(200)]);
+    let mut request = net.request(Method::GET, URL);
+    for name in secrets.into_iter().chain(["idempotency-key"]) {
+        request.headers_mut().insert(name, 1.into());
+    }
+    net.start(request);
+    net.run_until_idle();
+    let count = |hop: usize| secrets.iter().filter_map(|name| net.seen()[hop].header(name)).count();
+    assert_eq!((count(0), count(1)), (secrets.len(), 0));
+    assert_eq!(net.seen()[1].header("idempotency-key"), Some("1"));
+}
