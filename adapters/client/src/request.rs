@@ -67,10 +67,11 @@ impl<M: Mode> RequestBuilder<M> {
         self.credentials(headers::bearer(token.as_ref()).map(Into::into))
     }
 
-    /// Adds to the query: a struct, a map or a slice of pairs.
+    /// Adds to the query: a struct, a map or a slice of pairs. A list repeats its name, and `None` is
+    /// left out.
     pub fn query<T: Serialize + ?Sized>(self, pairs: &T) -> Self {
         self.change(|request| {
-            let pairs = serde_urlencoded::to_string(pairs)
+            let pairs = serde_html_form::to_string(pairs)
                 .map_err(|error| invalid("the query cannot be encoded").caused_by(error))?;
             request.set_url(request.url().with_query(&pairs)?);
             Ok(())
@@ -94,7 +95,7 @@ impl<M: Mode> RequestBuilder<M> {
 
     /// Sets the body to a URL-encoded form: a struct, a map or a slice of pairs.
     pub fn form<T: Serialize + ?Sized>(self, pairs: &T) -> Self {
-        let body = serde_urlencoded::to_string(pairs)
+        let body = serde_html_form::to_string(pairs)
             .map_err(|error| invalid("the form cannot be encoded").caused_by(error));
         self.typed_body(body, "application/x-www-form-urlencoded")
     }

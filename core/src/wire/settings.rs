@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
-use sha2::{Digest, Sha256};
 
 use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, host};
 use crate::portable::AnyValue;
@@ -132,7 +131,10 @@ impl WireSettings {
     /// A digest of what decides, apart from the request, which server answers and whom it takes the
     /// client for: the client certificate, the Unix socket, overrides, roots and pins. It is the same
     /// in every run, and empty for the defaults.
+    #[cfg(feature = "cache")]
     pub fn identity_key(&self) -> Vec<u8> {
+        use sha2::{Digest, Sha256};
+
         let certificate = self.tls().ok().and_then(TlsConfig::client_certificate);
         let socket = self.unix_socket.iter().map(|path| path.as_os_str().as_encoded_bytes().into());
         let overrides = self.overrides.iter().map(|Override { host, port, addresses }| {

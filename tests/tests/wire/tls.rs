@@ -73,6 +73,20 @@ fn a_client_certificate_is_presented_and_a_derived_client_does_not_share_it() {
 }
 
 #[test]
+fn a_pin_is_the_one_that_openssl_computes() {
+    let certificate = "
+        -----BEGIN CERTIFICATE-----
+        MIIBBTCBuKADAgECAhQlCdSeeDCVdxCkN7at4lH1m+gPuDAFBgMrZXAwDDEKMAgG
+        A1UEAwwBYTAeFw0yNzAxMDIxNTUzMTlaFw0yNzAxMDMxNTUzMTlaMAwxCjAIBgNV
+        BAMMAWEwKjAFBgMrZXADIQCs4L5ef2pCdeGe854ikiZ2cF6mPiZqZOFCw6K1Qq2W
+        1qMsMCowCQYDVR0TBAIwADAdBgNVHQ4EFgQUX93Uc3CAdUnN+PEp6pa2Jw5RYdQw
+        BQYDK2VwA0EA4AKhormUvcxlzqvLo4fdU6opGh20L7Ta4Z/CBOzRXVx12lI7Ok5t
+        U841xzOttSpm11xVW1o5uaEbwfA1P7OSCg==
+        -----END CERTIFICATE-----";
+    assert_eq!(pin_of(certificate), "sha256/et8pUbDAuZ2TJtIw7uJEUPzUQGOObXksJDkQM+CUnd0=");
+}
+
+#[test]
 fn a_pin_names_the_servers_key_or_its_roots_for_the_hosts_that_match() {
     let server = Server::start(HTTP2_TLS, |exchange| exchange.ok("ok"));
     let url = server.named_url("a.okwire.test", "/");

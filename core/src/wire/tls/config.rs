@@ -67,6 +67,7 @@ impl TlsConfig {
         self
     }
 
+    #[cfg(feature = "cache")]
     pub(crate) fn client_certificate(&self) -> Option<CertificateDer<'static>> {
         let schemes =
             self.config.crypto_provider().signature_verification_algorithms.supported_schemes();

@@ -5,9 +5,9 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use rustls::RootCertStore;
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
+use rustls::crypto::hash::{self, HashAlgorithm};
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::ParsedCertificate;
-use sha2::{Digest, Sha256};
 
 use super::{Handshake, TlsConfig};
 use crate::wire::host;
@@ -50,6 +50,9 @@ impl Pins {
         let hash = hash.ok_or_else(|| {
             invalid(format!("the pin {pin:?} is not sha256/ and 44 characters of Base64"))
         })?;
+        sha256().ok_or_else(|| {
+            invalid("pins need the feature aws-lc-rs or ring, or a default TLS provider".into())
+        })?;
         self.rules.push(Rule { domain, labels, hash });
         Ok(())
     }
@@ -71,6 +74,7 @@ impl Pins {
             roots.into_iter().filter(|root| hash_of(root).is_some_and(is_pinned)).collect();
     }
 
+    #[cfg(feature = "cache")]
     pub(crate) fn describe(&self) -> impl Iterator<Item = Vec<u8>> {
         self.rules
             .iter()
@@ -128,10 +132,17 @@ impl Rule {
 }
 
 fn hash_of(certificate: &CertificateDer<'_>) -> Option<Hash> {
-    Some(
-        Sha256::digest(ParsedCertificate::try_from(certificate).ok()?.subject_public_key_info())
-            .into(),
-    )
+    let key = ParsedCertificate::try_from(certificate).ok()?.subject_public_key_info();
+    sha256()?.hash(&key).as_ref().try_into().ok()
+}
+
+/// A TLS provider offers its hashes only as parts of its cipher suites.
+fn sha256() -> Option<&'static dyn hash::Hash> {
+    let provider = TlsConfig::provider().ok()?;
+    let suites = provider.cipher_suites.iter().filter_map(|suite| suite.tls13());
+    suites
+        .map(|suite| suite.common.hash_provider)
+        .find(|hash| hash.algorithm() == HashAlgorithm::SHA256)
 }
 
 fn invalid(message: String) -> Error {

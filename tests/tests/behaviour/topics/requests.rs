@@ -57,6 +57,14 @@ fn query_pairs_stay_text(setup: Setup) {
     assert_eq!(target, "/find?a=1&q=b%26c%3Dd+%23%C3%A9%2B&page=2");
 }
 
+#[apply(once)]
+fn a_list_in_a_query_repeats_its_name_and_none_is_left_out(setup: Setup) {
+    let server = setup.server(echo_target);
+    let request = setup.client().get(server.url("/"));
+    let target = request.query(&[("id", vec![1, 2])]).query(&[("page", None::<u8>)]).text();
+    assert_eq!(target, "/?id=1&id=2");
+}
+
 #[apply(everywhere)]
 fn json_and_forms_have_their_types(setup: Setup) {
     let (server, client) = (setup.server(echo_body), setup.client());

@@ -81,7 +81,7 @@ impl Har {
     fn request(&self, attempt: &Attempt, version: &str) -> Value {
         let (request, url) = (&attempt.request, self.redaction.url(attempt.request.url()));
         let query = url.split_once('?').map_or("", |(_, query)| query);
-        let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
+        let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         let mut written = json!({
             "method": request.method().as_str(),
             "url": as_uri(&url, request.url().origin().len()),
