@@ -28,7 +28,7 @@ pub struct Settings {
     pub decompress: bool,
     /// When a request is sent again.
     pub retry: RetryPolicy,
-    /// The servers that paths are sent to. It needs the feature `full`.
+    /// The servers that paths are sent to. It needs the feature `cluster`.
     pub cluster: Option<Cluster>,
     /// Without a server list: a URL at the one origin that the client's credentials are for.
     pub home: Option<Url>,
@@ -113,7 +113,7 @@ impl Settings {
     /// Reads a URL as a person would type it. With a server list, any text that does not start
     /// with a scheme is a path.
     pub fn parse_url(&self, text: &str) -> Result<Url, Error> {
-        if cfg!(feature = "full") && self.cluster.is_some() && !Url::has_scheme(text) {
+        if cfg!(feature = "cluster") && self.cluster.is_some() && !Url::has_scheme(text) {
             Url::parse_path(text)
         } else {
             Url::parse(text)
@@ -125,7 +125,7 @@ impl Settings {
     pub fn is_home(&self, url: &Url) -> bool {
         let is_at = |base: &Url| base.origin() == url.origin();
         match &self.cluster {
-            Some(cluster) if cfg!(feature = "full") => {
+            Some(cluster) if cfg!(feature = "cluster") => {
                 url.is_path() || cluster.roster().bases().any(is_at)
             }
             _ => self.home.as_ref().is_none_or(is_at),
@@ -139,7 +139,7 @@ impl Settings {
 
     /// The cluster that a URL is sent to, if it is a path.
     pub(crate) fn cluster_for(&self, url: &Url) -> Option<&Cluster> {
-        self.cluster.as_ref().filter(|_| cfg!(feature = "full") && url.is_path())
+        self.cluster.as_ref().filter(|_| cfg!(feature = "cluster") && url.is_path())
     }
 }
 

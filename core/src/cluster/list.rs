@@ -34,6 +34,15 @@ impl ServerList {
         reader.finish()
     }
 
+    /// One server for each of these absolute URLs, whatever characters their paths hold.
+    pub fn from_urls<'a>(urls: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
+        let mut reader = Reader::default();
+        for url in urls {
+            reader.admit(url, Url::parse(url), 1)?;
+        }
+        reader.finish()
+    }
+
     /// Gives this path to the servers that have none.
     #[cfg(feature = "nacos")]
     pub(crate) fn with_default_path(mut self, path: &Url) -> Self {
@@ -92,6 +101,10 @@ impl Reader {
         } else {
             Url::parse(&self.spell_out(entry).map_err(|why| bad_entry(entry, why))?)
         };
+        self.admit(entry, url, weight)
+    }
+
+    fn admit(&mut self, entry: &str, url: Result<Url, Error>, weight: u32) -> Result<(), Error> {
         let url = url.map_err(|error| bad_entry(entry, "it cannot be read").caused_by(error))?;
         if url.query().is_some() || entry.contains('#') {
             return Err(bad_entry(entry, "a base URL has no query or fragment"));

@@ -33,7 +33,7 @@ fn secret(scheme: &str, credential: &str) -> Option<HeaderValue> {
 /// Whether a header must be neither shown nor sent on to another origin: it is marked sensitive, or
 /// has one of the names that credentials usually go by.
 pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
-    // The npm package's first build has no table of names. Its host marks the secrets instead.
+    // Without `full` there is no table of names. The host marks the secrets instead.
     value.is_sensitive() || (cfg!(feature = "full") && is_secret_name(name.as_str().as_bytes()))
 }
 

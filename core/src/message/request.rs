@@ -12,6 +12,9 @@ use super::{Options, Url, headers};
 use crate::portable::AnyValue;
 use crate::{Error, ErrorKind};
 
+/// If not, the host keeps `Content-Length`, and the guards on this let the linker drop its checks.
+const SEES_ALL_HEADERS: bool = cfg!(feature = "full");
+
 /// What to send, and how. Cheap to clone.
 #[derive(Clone)]
 pub struct Request {
@@ -106,7 +109,8 @@ impl Request {
     /// Replaces the body, and forgets any length declared for the old one.
     pub fn set_body(&mut self, body: impl Into<RequestBody>) {
         let parts = self.parts_mut();
-        if !std::mem::replace(&mut parts.body, body.into()).is_empty() {
+        let old = std::mem::replace(&mut parts.body, body.into());
+        if SEES_ALL_HEADERS && !old.is_empty() {
             parts.headers.remove(CONTENT_LENGTH);
         }
     }
@@ -115,7 +119,7 @@ impl Request {
     pub fn headers_mut(&mut self) -> &mut HeaderMap {
         let implied = std::mem::take(&mut self.implied);
         let headers = &mut self.parts_mut().headers;
-        for (name, value) in implied {
+        for (name, value) in implied.iter().filter(|_| cfg!(feature = "wire")) {
             headers.entry(name).or_insert_with(|| value.clone());
         }
         headers
@@ -172,7 +176,7 @@ impl Request {
 
     /// Refuses what could not be sent, or would be misread if it were.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let declared = self.headers().get_all(CONTENT_LENGTH);
+        let declared = || self.headers().get_all(CONTENT_LENGTH);
         let is_true = |value: &HeaderValue| {
             headers::number(value.as_bytes())
                 .is_some_and(|length| Some(length) == self.content_length())
@@ -181,7 +185,7 @@ impl Request {
             "the URL is only a path, and the client has no server list"
         } else if self.method() == Method::CONNECT {
             "CONNECT is for proxies and cannot be sent as a request"
-        } else if !declared.iter().all(is_true) {
+        } else if SEES_ALL_HEADERS && !declared().iter().all(is_true) {
             "the Content-Length header is not the length of the body"
         } else if !self.body().can_send() {
             "the body is a stream that has been sent already"

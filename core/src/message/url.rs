@@ -168,17 +168,20 @@ impl Url {
 
     /// Takes apart what a standard parser wrote.
     fn from_href(href: &str) -> Result<Self, Error> {
-        let href = href.split_once('#').map_or(href, |(href, _fragment)| href);
+        let (href, _fragment) = split_before(href, |byte| byte == b'#');
         #[cfg(feature = "websocket")]
         let href = &href.strip_prefix("ws").map_or(href.into(), |rest| ["http", rest].concat());
         let scheme = ["http://", "https://"].into_iter().find(|scheme| href.starts_with(scheme));
         let scheme = scheme.ok_or_else(|| invalid("its scheme is neither http nor https"))?;
-        let rest = &href[scheme.len()..];
-        let (authority, target) =
-            rest.split_at(rest.find('/').ok_or_else(|| invalid("it has no path"))?);
-        let (login, host) = authority
-            .rsplit_once('@')
-            .map_or((None, authority), |(login, host)| (Some(login), host));
+        let (authority, target) = split_before(&href[scheme.len()..], |byte| byte == b'/');
+        if target.is_empty() {
+            return Err(invalid("it has no path"));
+        }
+        // Any other `@` in a login has been percent-encoded.
+        let (login, host) = match split_before(authority, |byte| byte == b'@') {
+            (host, "") => (None, host),
+            (login, host) => (Some(login), &host[1..]),
+        };
         if !cfg!(feature = "wire") && login.is_some() {
             return Err(invalid("it holds a user name or a password"));
         }
@@ -236,9 +239,8 @@ fn canonical_path_start(text: &str) -> Option<usize> {
         Some(rest) => (rest, 443),
         None => (text.strip_prefix("http://")?, 80),
     };
-    let host_end =
-        rest.bytes().position(|byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'))?;
-    let (host, mut target) = rest.split_at(host_end);
+    let (host, mut target) =
+        split_before(rest, |byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
     // A last label that starts with a digit makes the host an IPv4 address, in one of many spellings.
     let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next()?;
     if last_label.first()?.is_ascii_digit() {
@@ -247,13 +249,16 @@ fn canonical_path_start(text: &str) -> Option<usize> {
     }
     if let Some(rest) = target.strip_prefix(':') {
         let digits;
-        (digits, target) = rest.split_at(rest.bytes().position(|byte| !byte.is_ascii_digit())?);
-        digits
-            .parse::<u16>()
-            .ok()
-            .filter(|&port| port != default_port && !digits.starts_with('0'))?;
+        (digits, target) = split_before(rest, |byte| !byte.is_ascii_digit());
+        headers::number(digits.as_bytes())
+            .filter(|&port| port <= 65535 && port != default_port && !digits.starts_with('0'))?;
     }
     is_canonical_target(target).then_some(text.len() - target.len())
+}
+
+/// Parts the text at the first such byte, which must begin a character, or else at its end.
+fn split_before(text: &str, is_edge: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.split_at(text.bytes().position(is_edge).unwrap_or(text.len()))
 }
 
 fn is_canonical_target(target: &str) -> bool {

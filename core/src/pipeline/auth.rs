@@ -197,30 +197,40 @@ impl Stage for Authenticate {
 
 impl Memory {
     fn replacement(&self, scope: &[u8], credentials: Option<&HeaderValue>) -> Option<HeaderValue> {
-        let mut entries = self.replacements.iter().rev();
-        let (_, new) = entries
-            .find(|(old, _)| old.scope == scope && old.credentials.as_ref() == credentials)?;
+        let (_, new) = &self.replacements[self.position(scope, credentials)?];
         (Some(new) != credentials).then(|| new.clone())
     }
 
     /// Records `new` for what was refused, and for whatever that had itself replaced.
     fn replace(&mut self, refused: &Refused, new: &HeaderValue) {
-        let is_heir = |(old, value): &mut (Refused, HeaderValue)| {
-            old == refused
-                || (old.scope == refused.scope && Some(&*value) == refused.credentials.as_ref())
-        };
-        let earlier: Vec<_> = self
-            .replacements
-            .extract_if(.., is_heir)
-            .map(|(old, _)| old)
-            .filter(|old| old != refused)
-            .collect();
+        let Refused { scope, credentials } = refused;
+        self.take(scope, credentials.as_ref());
+        self.replacements.push((refused.clone(), new.clone()));
+        for (old, value) in &mut self.replacements {
+            if old.scope == *scope && Some(&*value) == credentials.as_ref() {
+                *value = new.clone();
+            }
+        }
         // "No credentials" goes last, so that a long run of refreshes never pushes it out.
-        let (named, anonymous): (Vec<_>, Vec<_>) =
-            earlier.into_iter().partition(|old| old.credentials.is_some());
-        let all = named.into_iter().chain([refused.clone()]).chain(anonymous);
-        self.replacements.extend(all.map(|old| (old, new.clone())));
-        self.replacements.drain(..self.replacements.len().saturating_sub(MAX_REMEMBERED));
+        if let Some(anonymous) = self.take(scope, None) {
+            self.replacements.push(anonymous);
+        }
+        if self.replacements.len() > MAX_REMEMBERED {
+            self.replacements.remove(0);
+        }
+    }
+
+    fn take(
+        &mut self,
+        scope: &[u8],
+        credentials: Option<&HeaderValue>,
+    ) -> Option<(Refused, HeaderValue)> {
+        Some(self.replacements.remove(self.position(scope, credentials)?))
+    }
+
+    fn position(&self, scope: &[u8], credentials: Option<&HeaderValue>) -> Option<usize> {
+        let mut all = self.replacements.iter();
+        all.rposition(|(old, _)| old.scope == scope && old.credentials.as_ref() == credentials)
     }
 }
 
