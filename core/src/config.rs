@@ -8,9 +8,11 @@ use http::HeaderMap;
 
 use crate::cluster::Cluster;
 use crate::dispatcher::RateLimit;
+use crate::features::HAS_CLUSTERS;
 use crate::listener::Listener;
+use crate::message::headers;
 use crate::pipeline::{self, Authenticate, RetryPolicy, Stage};
-use crate::{Error, Url};
+use crate::{Error, Request, Url};
 
 /// The settings of a client, as plain data. Freeze them with [`Config::new`].
 #[derive(Clone)]
@@ -113,7 +115,7 @@ impl Settings {
     /// Reads a URL as a person would type it. With a server list, any text that does not start
     /// with a scheme is a path.
     pub fn parse_url(&self, text: &str) -> Result<Url, Error> {
-        if cfg!(feature = "cluster") && self.cluster.is_some() && !Url::has_scheme(text) {
+        if self.cluster().is_some() && !Url::has_scheme(text) {
             Url::parse_path(text)
         } else {
             Url::parse(text)
@@ -123,12 +125,22 @@ impl Settings {
     /// Whether the client's credentials may go to this URL: it is at one of its servers or its home,
     /// or the client has neither.
     pub fn is_home(&self, url: &Url) -> bool {
-        let is_at = |base: &Url| base.origin() == url.origin();
-        match &self.cluster {
-            Some(cluster) if cfg!(feature = "cluster") => {
-                url.is_path() || cluster.roster().bases().any(is_at)
+        match self.cluster() {
+            Some(cluster) => url.is_path() || cluster.has_member(url),
+            None => self.home.as_ref().is_none_or(|home| home.origin() == url.origin()),
+        }
+    }
+
+    /// Adds the client's headers that a request lacks and may have.
+    pub(crate) fn add_headers_to(&self, request: &mut Request) {
+        for name in self.headers.keys() {
+            if !request.headers().contains_key(name) {
+                for value in self.headers.get_all(name) {
+                    if !headers::is_secret(name, value) || self.is_home(request.url()) {
+                        request.headers_mut().append(name, value.clone());
+                    }
+                }
             }
-            _ => self.home.as_ref().is_none_or(is_at),
         }
     }
 
@@ -139,7 +151,20 @@ impl Settings {
 
     /// The cluster that a URL is sent to, if it is a path.
     pub(crate) fn cluster_for(&self, url: &Url) -> Option<&Cluster> {
-        self.cluster.as_ref().filter(|_| cfg!(feature = "cluster") && url.is_path())
+        self.cluster().filter(|_| url.is_path())
+    }
+
+    /// What tells this client from others in a cache, apart from its headers.
+    #[cfg(feature = "cache")]
+    pub(crate) fn identity_key(&self) -> Vec<u8> {
+        cfg_select! {
+            feature = "wire" => self.wire.identity_key(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        if HAS_CLUSTERS { self.cluster.as_ref() } else { None }
     }
 }
 

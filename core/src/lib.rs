@@ -10,11 +10,15 @@
 //! |---|---|
 //! | [`engine`] | Takes calls in; hands events out |
 //! | [`dispatcher`] | Decides which calls may run now |
-//! | [`pipeline`] | Interceptors, redirects, authentication, decoding, retry |
-//! | [`cluster`] | Chooses the server |
+//! | [`pipeline`] | Interceptors, redirects, authentication, decoding, cache, retry and failover |
+//! | [`cluster`] | Knows the servers that failover chooses from |
 //! | [`exchange`] | The narrow interface to whatever carries one request |
 //! | `wire` | Carries it natively: pool, routes, TLS, HTTP |
 //! | `fetch` | Carries it in a browser, in place of `wire` |
+//!
+//! `download`, `event_stream`, `websocket` and `nacos` stand above the engine: each says which calls
+//! to make and what their answers mean. [`workers`] holds the rules of the worker pool, and [`mock`] is
+//! a scripted transport for tests.
 
 #![forbid(unsafe_code)]
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
@@ -32,6 +36,7 @@ mod error;
 #[cfg(feature = "event-stream")]
 pub mod event_stream;
 pub mod exchange;
+mod features;
 #[cfg(not(feature = "wire"))]
 pub mod fetch;
 pub mod listener;

@@ -2,13 +2,13 @@
 //!
 //! A [`Cluster`] is a list with its options. `list` reads the list and `discovery` refreshes it;
 //! `roster` chooses among its members by each one's `breaker` and `latency`; `budget` limits the extra
-//! attempts. The retry stage makes the attempts.
+//! attempts. The pipeline's `failover` makes the attempts.
 
 mod breaker;
 mod budget;
 mod discovery;
 #[cfg(feature = "wire")]
-mod host;
+mod host_name;
 mod latency;
 mod list;
 mod roster;
@@ -48,11 +48,11 @@ pub struct Cluster {
     pub(crate) discovery: Option<Arc<dyn Stage>>,
     /// Gives requests the name that the members go by, if they are listed by address.
     #[cfg(feature = "wire")]
-    pub(crate) host: Option<Arc<host::HostName>>,
+    pub(crate) host_name: Option<Arc<host_name::HostName>>,
 }
 
 struct Shared {
-    #[cfg_attr(not(feature = "cookies"), expect(dead_code))]
+    #[cfg(feature = "cookies")]
     home: Url,
     origin: String,
     roster: Mutex<Roster>,
@@ -132,13 +132,18 @@ impl Cluster {
     fn empty(home: Url) -> Self {
         let (origin, roster) = (["cluster:", home.as_str()].concat(), Mutex::new(Roster::new()));
         Self {
-            shared: Arc::new(Shared { home, origin, roster }),
+            shared: Arc::new(Shared {
+                #[cfg(feature = "cookies")]
+                home,
+                origin,
+                roster,
+            }),
             attempt_timeout: Duration::from_secs(5),
             hedging: Hedging::default(),
             rounds: None,
             discovery: None,
             #[cfg(feature = "wire")]
-            host: None,
+            host_name: None,
         }
     }
 
@@ -184,7 +189,7 @@ impl Cluster {
         let host = Url::parse(&["http://", name].concat()).ok().filter(|url| url.target() == "/");
         let bad = || format!("the cluster's host, {name:?}, is not a name with an optional port");
         let host = host.ok_or_else(|| Error::new(crate::ErrorKind::InvalidSetting, bad()))?;
-        Ok(Self { host: Some(Arc::new(host::HostName(host))), ..self })
+        Ok(Self { host_name: Some(Arc::new(host_name::HostName(host))), ..self })
     }
 
     /// Changes the list, read as [`ServerList::new`] does. After an error the old list stands.
@@ -220,14 +225,9 @@ impl Cluster {
         self.roster().bases().len()
     }
 
-    #[cfg(feature = "wire")]
-    pub(crate) fn all_members(&self, test: impl Fn(&Url) -> bool) -> bool {
-        self.roster().bases().all(test)
-    }
-
-    #[cfg(feature = "wire")]
+    /// Whether `url` is at the origin of a member.
     pub(crate) fn has_member(&self, url: &Url) -> bool {
-        !self.all_members(|base| base.origin() != url.origin())
+        self.roster().bases().any(|base| base.origin() == url.origin())
     }
 
     /// The path that leads to `url`, if that lies below a member.

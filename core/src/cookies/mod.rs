@@ -1,13 +1,13 @@
 //! Cookies (RFC 6265bis).
 //!
-//! `cookie` reads and checks one; `jar` keeps many; `file` is curl's format for them; `shared`
+//! `cookie` reads and checks one; `jar` keeps many; `file` is curl's format for them; `cluster`
 //! is a cluster's view of them; and `stage` moves them between a store and a call.
 
+mod cluster;
 mod cookie;
 mod date;
 mod file;
 mod jar;
-mod shared;
 mod stage;
 
 use std::time::Duration;

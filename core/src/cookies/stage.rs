@@ -8,8 +8,8 @@ use std::sync::Arc;
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderValue, StatusCode};
 
+use super::cluster::Members;
 use super::cookie::split_pair;
-use super::shared::Members;
 use super::{Cookie, CookieStore};
 use crate::pipeline::{Context, Stage, Step};
 use crate::{Request, Response};

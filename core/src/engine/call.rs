@@ -5,13 +5,14 @@
 
 use std::time::Duration;
 
-use super::attempt::Exchange;
 use super::calls::Env;
-use super::frames::{Frame, Parent};
+use super::exchanges::Exchange;
+use super::frames::{Frame, Input, Parent};
 use super::{AttemptId, CallId, Event, PipeId};
 use crate::dispatcher::{Applicant, Ticket};
+use crate::features::{CARRIES_BODIES, SEES_ALL_HEADERS};
 use crate::listener::{CallEvent, EventKind};
-use crate::message::{Nesting, headers};
+use crate::message::Nesting;
 use crate::{Attempt, Config, Error, ErrorKind, Progress, Request, Response, Time, Timer};
 
 pub(super) struct Call {
@@ -55,17 +56,16 @@ pub(super) struct Run<'a> {
     pub(super) env: &'a mut Env,
 }
 
+impl Work {
+    pub(super) fn exchange_mut(&mut self, serial: u32) -> Option<&mut Exchange> {
+        self.exchanges.iter_mut().find(|exchange| exchange.serial == serial)
+    }
+}
+
 impl Call {
     pub(super) fn new(now: Time, config: &Config, mut request: Request) -> Self {
-        // Without `full` the host keeps the headers, and adds the client's itself.
-        for name in config.headers.keys().filter(|_| cfg!(feature = "full")) {
-            if !request.headers().contains_key(name) {
-                for value in config.headers.get_all(name) {
-                    if !headers::is_secret(name, value) || config.is_home(request.url()) {
-                        request.headers_mut().append(name, value.clone());
-                    }
-                }
-            }
+        if SEES_ALL_HEADERS {
+            config.add_headers_to(&mut request);
         }
         Self {
             phase: Phase::Running,
@@ -108,7 +108,7 @@ impl Run<'_> {
             self.notify(|| EventKind::Canceled);
         }
         self.notify(|| EventKind::CallStart);
-        match failure.map_or_else(|| self.apply(), Err) {
+        match failure.map_or_else(|| self.ask_dispatcher(), Err) {
             Err(error) => self.fail(error),
             Ok(ticket @ Some(Ticket::Queued { .. })) => {
                 (self.call.ticket, self.call.phase) = (ticket, Phase::Queued);
@@ -119,7 +119,7 @@ impl Run<'_> {
     }
 
     /// Asks the dispatcher for a ticket, if the call needs one.
-    fn apply(&mut self) -> Result<Option<Ticket>, Error> {
+    fn ask_dispatcher(&mut self) -> Result<Option<Ticket>, Error> {
         let (url, options) = (self.call.request.url(), self.call.request.options());
         if options.nesting.as_ref().is_some_and(|nesting| nesting.depth() > Nesting::MAX_DEPTH) {
             return Err(Error::new(
@@ -179,9 +179,7 @@ impl Run<'_> {
                 self.env.events.push_back(Event::Outcome(self.id, Ok(response)));
             }
             // Deferred, so that the exchange that failed is heard releasing its connection first.
-            Err(error) => {
-                self.env.inputs.push_front((self.attempt(0), super::Input::CallFailed(error)))
-            }
+            Err(error) => self.env.inputs.push_front((self.attempt(0), Input::CallFailed(error))),
         }
     }
 
@@ -262,9 +260,10 @@ impl Run<'_> {
 
     /// When a caller who leaves a full buffer unread loses the permit.
     fn permit_expiry(&self) -> Time {
-        let could_expire = super::CARRIES_BODIES && self.call.ticket.is_some();
-        let exchanges = self.call.work.exchanges.iter().filter(|_| could_expire);
-        exchanges.map(Exchange::permit_expiry).min().unwrap_or(Time::NEVER)
+        if !CARRIES_BODIES || self.call.ticket.is_none() {
+            return Time::NEVER;
+        }
+        self.call.work.exchanges.iter().map(Exchange::permit_expiry).min().unwrap_or(Time::NEVER)
     }
 
     pub(super) fn handle_timeout(&mut self) {

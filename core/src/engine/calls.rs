@@ -45,23 +45,27 @@ pub(super) struct Env {
 impl Calls {
     pub(super) fn new(seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (now, wall, pipes, unfinished, spare_work, inputs, commands, events) =
-            Default::default();
-        let dispatcher = Dispatcher::new(rng.u64(..));
         let env = Env {
-            now,
-            wall,
+            now: Time::ZERO,
+            wall: WallClock::default(),
+            dispatcher: Dispatcher::new(rng.u64(..)),
             rng,
-            dispatcher,
-            pipes,
-            unfinished,
-            spare_work,
-            inputs,
-            commands,
-            events,
+            pipes: Pipes::default(),
+            unfinished: 0,
+            spare_work: Vec::new(),
+            inputs: VecDeque::new(),
+            commands: VecDeque::new(),
+            events: VecDeque::new(),
         };
-        let (table, timers, alarms, alarm_timers, lingering) = Default::default();
-        Self { table, timers, alarms, alarm_timers, lingering, closing: None, env }
+        Self {
+            table: Arena::default(),
+            timers: Timers::default(),
+            alarms: Arena::default(),
+            alarm_timers: Timers::default(),
+            lingering: Lingering::default(),
+            closing: None,
+            env,
+        }
     }
 
     /// Moves the clock on. It never goes back, though two threads may bring their readings out of order.
@@ -189,9 +193,9 @@ impl Calls {
         }
         if self.closing.is_some_and(|end| end <= now) {
             let calls: Vec<CallId> = self.table.iter().map(|(key, _)| CallId(key)).collect();
-            calls
-                .into_iter()
-                .for_each(|call| self.run(call, |run| run.abort_with_detached(shut_down())));
+            for call in calls {
+                self.run(call, |run| run.abort_with_detached(shut_down()));
+            }
         }
     }
 

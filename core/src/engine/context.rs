@@ -92,6 +92,17 @@ impl<'a> Context<'a> {
         self.frame_mut().state.as_mut()?.downcast_mut()
     }
 
+    /// Lends `act` the state together with the context.
+    pub(crate) fn with_state<T: Any + Default + MaybeSend + MaybeSync, R>(
+        &mut self,
+        act: impl FnOnce(&mut T, &mut Self) -> R,
+    ) -> R {
+        let mut state = self.frame_mut().state.take().unwrap_or_else(|| Box::<T>::default());
+        let result = act(state.downcast_mut().expect("a stage keeps one type of state"), self);
+        self.frame_mut().state = Some(state);
+        result
+    }
+
     /// Sends a request on beside any others. Its outcome comes to `on_response` or `on_failure`.
     pub fn start(&mut self, request: Request) -> AttemptId {
         match self.run.descend(self.serial, request) {

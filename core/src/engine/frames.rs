@@ -7,7 +7,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::call::Run;
-use super::{CARRIES_BODIES, Context, Event};
+use super::{AttemptId, Context, Event};
+use crate::features::CARRIES_BODIES;
 use crate::pipeline::{Stage, Step, Wake};
 use crate::portable::AnyValue;
 use crate::{Error, Request, Response, Time};
@@ -70,13 +71,13 @@ impl<'a> Run<'a> {
             Input::Wake(wake) => self.drive(serial, Cause::Wake(wake)),
             Input::Refused(error) => self.fail_exchange(serial, error),
             Input::CallFailed(error) => self.fail(error),
-            _ if !CARRIES_BODIES => {}
-            Input::Readable if self.frame(serial).is_some() => {
-                self.drive(serial, Cause::Wake(Wake::Readable))
-            }
-            Input::Readable => self.feed_upload(serial),
-            Input::Taken(bytes) => self.handle_taken(serial, bytes),
-            Input::Dropped => self.handle_dropped(serial),
+            Input::Readable if CARRIES_BODIES => match self.frame(serial) {
+                Some(_) => self.drive(serial, Cause::Wake(Wake::Readable)),
+                None => self.feed_upload(serial),
+            },
+            Input::Taken(bytes) if CARRIES_BODIES => self.handle_taken(serial, bytes),
+            Input::Dropped if CARRIES_BODIES => self.handle_dropped(serial),
+            Input::Readable | Input::Taken(_) | Input::Dropped => {}
         }
     }
 
@@ -218,10 +219,9 @@ impl<'a> Run<'a> {
         let (call, now) = (self.id, self.env.now);
         for frame in self.call.work.frames.iter_mut().filter(|frame| frame.timer <= now) {
             frame.timer = Time::NEVER;
-            self.env.inputs.push_back((
-                super::AttemptId { call, serial: frame.serial },
-                Input::Wake(Wake::Timer),
-            ));
+            self.env
+                .inputs
+                .push_back((AttemptId { call, serial: frame.serial }, Input::Wake(Wake::Timer)));
         }
     }
 

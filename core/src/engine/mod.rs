@@ -1,18 +1,23 @@
 //! The front of the core: calls in, events out.
 //!
-//! [`Engine`] is the public face. Behind it, `calls` moves work between the dispatcher, the calls
-//! and the transport; `call` is one call's life; `frames` runs its stages; `attempt` follows one
-//! exchange; and `pipes` buffers bodies between a writer and a reader.
+//! [`Engine`] is the public face. Behind it a request meets, in this order:
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `calls` | Moves work between the dispatcher, the calls and the transport |
+//! | `call` | One call's life: queued, running, answered, ended |
+//! | `frames` | Runs its stages, each of which acts through a [`Context`] |
+//! | `exchanges` | Follows what the last stage sends, up to the end of the response |
+//! | `pipes` | Buffers each body between its writer and its reader |
 
-mod attempt;
 mod call;
 mod calls;
 mod context;
 mod event;
+mod exchanges;
 mod frames;
 mod linger;
 mod pipes;
-mod upload;
 
 use std::task::Poll;
 use std::time::Duration;
@@ -30,9 +35,6 @@ use crate::message::{Leaf, Part};
 use crate::pipeline::{Reply, Wake};
 use crate::time::WallClock;
 use crate::{Body, Config, Error, ErrorKind, Request, Time};
-
-/// Whether bodies pass through the engine. If not, the guards on this let the linker drop the pipes.
-const CARRIES_BODIES: bool = cfg!(feature = "full");
 
 /// A whole HTTP client as a state machine, over a [`Transport`].
 ///

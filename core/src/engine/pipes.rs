@@ -12,6 +12,7 @@ use super::calls::Env;
 use super::frames::Input;
 use super::{AttemptId, Event};
 use crate::exchange::BODY_BUFFER;
+use crate::features::CARRIES_BODIES;
 use crate::message::{End, Part};
 use crate::pipeline::Wake;
 use crate::portable::lock;
@@ -43,9 +44,11 @@ pub(crate) struct PipeReader {
     dropped: Arc<Mutex<Vec<PipeId>>>,
 }
 
+/// Who is at one end of a pipe.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Party {
     Host,
+    /// An exchange, or a run of a stage as a reader.
     Attempt(AttemptId),
     /// A run of a stage, as a writer.
     Stage(AttemptId),
@@ -90,10 +93,9 @@ impl Drop for PipeReader {
 
 impl Pipes {
     pub(super) fn open(&mut self, writer: Party) -> PipeReader {
-        let (chunks, tail) = Default::default();
         let pipe = Pipe {
-            chunks,
-            tail,
+            chunks: VecDeque::new(),
+            tail: BytesMut::new(),
             buffered: 0,
             end: None,
             writer,
@@ -212,17 +214,12 @@ impl Env {
 
     #[inline]
     pub(super) fn close_dropped_pipes(&mut self) {
-        if !super::CARRIES_BODIES || self.pipes.is_empty() {
+        if !CARRIES_BODIES || self.pipes.is_empty() {
             return;
         }
         for id in lock(&self.pipes.dropped).drain(..) {
-            match self
-                .pipes
-                .table
-                .remove(id.0)
-                .filter(|pipe| pipe.end.is_none())
-                .map(|pipe| pipe.writer)
-            {
+            let unfinished = self.pipes.table.remove(id.0).filter(|pipe| pipe.end.is_none());
+            match unfinished.map(|pipe| pipe.writer) {
                 Some(Party::Host) => self.events.push_back(Event::Writable(id)),
                 Some(Party::Attempt(writer)) => self.inputs.push_back((writer, Input::Dropped)),
                 Some(Party::Stage(writer)) => {

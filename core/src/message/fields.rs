@@ -3,7 +3,8 @@
 //! Building a `HeaderMap` is about half the work of a small call, and most callers look at one
 //! header or none. So a response keeps its fields as text until the map is asked for.
 
-use std::ops::Range;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -68,21 +69,12 @@ fn unfold(value: &[u8]) -> Option<HeaderValue> {
 
 /// A response's headers, in whichever form they are so far.
 #[derive(Clone)]
-pub(super) struct Headers {
+pub(crate) struct LazyHeaders {
     fields: Fields,
-    map: std::sync::OnceLock<HeaderMap>,
+    map: OnceLock<HeaderMap>,
 }
 
-impl Headers {
-    pub(super) fn map(&self) -> &HeaderMap {
-        self.map.get_or_init(|| self.fields.to_map())
-    }
-
-    pub(super) fn map_mut(&mut self) -> &mut HeaderMap {
-        self.map();
-        self.map.get_mut().expect("it was just made")
-    }
-
+impl LazyHeaders {
     pub(super) fn first(&self, name: &HeaderName) -> Option<&[u8]> {
         match self.map.get() {
             Some(map) => map.get(name).map(HeaderValue::as_bytes),
@@ -91,14 +83,29 @@ impl Headers {
     }
 }
 
-impl From<HeaderMap> for Headers {
+impl Deref for LazyHeaders {
+    type Target = HeaderMap;
+
+    fn deref(&self) -> &HeaderMap {
+        self.map.get_or_init(|| self.fields.to_map())
+    }
+}
+
+impl DerefMut for LazyHeaders {
+    fn deref_mut(&mut self) -> &mut HeaderMap {
+        self.map.get_or_init(|| self.fields.to_map());
+        self.map.get_mut().expect("it was just made")
+    }
+}
+
+impl From<HeaderMap> for LazyHeaders {
     fn from(map: HeaderMap) -> Self {
         Self { fields: Fields::default(), map: map.into() }
     }
 }
 
-impl From<Fields> for Headers {
+impl From<Fields> for LazyHeaders {
     fn from(fields: Fields) -> Self {
-        Self { fields, map: std::sync::OnceLock::new() }
+        Self { fields, map: OnceLock::new() }
     }
 }

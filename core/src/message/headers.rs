@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use crate::features::SEES_ALL_HEADERS;
 use crate::{Error, ErrorKind};
 
 /// Marks a request as safe to send twice.
@@ -33,8 +34,7 @@ fn secret(scheme: &str, credential: &str) -> Option<HeaderValue> {
 /// Whether a header must be neither shown nor sent on to another origin: it is marked sensitive, or
 /// has one of the names that credentials usually go by.
 pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
-    // Without `full` there is no table of names. The host marks the secrets instead.
-    value.is_sensitive() || (cfg!(feature = "full") && is_secret_name(name.as_str().as_bytes()))
+    value.is_sensitive() || (SEES_ALL_HEADERS && is_secret_name(name.as_str().as_bytes()))
 }
 
 /// Whether credentials usually go by this name, which is in lower case.

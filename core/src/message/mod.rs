@@ -3,7 +3,7 @@
 mod body;
 #[cfg(feature = "compress")]
 mod compress;
-#[cfg_attr(not(feature = "wire"), path = "fields_ready.rs")]
+#[cfg(feature = "wire")]
 pub(crate) mod fields;
 pub mod headers;
 #[cfg(feature = "multipart")]
@@ -12,6 +12,7 @@ mod options;
 #[cfg(feature = "progress")]
 pub(crate) mod progress;
 mod request;
+mod request_body;
 mod response;
 mod url;
 
@@ -24,5 +25,6 @@ pub use multipart::MultipartLayout;
 pub use options::{Nesting, Options, Tags};
 #[cfg(feature = "progress")]
 pub use progress::{Transferred, Watcher, Watchers};
-pub use request::{Request, RequestBody, Source};
+pub use request::Request;
+pub use request_body::{RequestBody, Source};
 pub use response::{Connection, Followed, Response, Timings};

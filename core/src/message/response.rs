@@ -7,12 +7,17 @@ use std::time::Duration;
 
 use http::{Extensions, HeaderMap, HeaderName, StatusCode, Version};
 
-use super::fields::Headers;
 use super::{Body, Request, headers};
 use crate::Attempt;
 
 /// A response head with its body. Dropping it drops the body, which frees its connection.
 pub struct Response(Box<Inner>);
+
+#[cfg(feature = "wire")]
+type Headers = super::fields::LazyHeaders;
+/// A browser hands headers over one by one, so there is nothing to put off.
+#[cfg(not(feature = "wire"))]
+type Headers = HeaderMap;
 
 struct Inner {
     status: StatusCode,
@@ -86,30 +91,24 @@ impl Response {
 
     /// A response with this head and an empty body.
     pub fn with_head(status: StatusCode, version: Version, headers: HeaderMap) -> Self {
-        Self::from_parts(status, version, headers.into())
+        Self::with_fields(status, version, headers)
     }
 
-    /// A response with this head, whose header map is built only if it is asked for.
-    #[cfg(feature = "wire")]
+    /// The same for the wire's fields, of which a map is built only if it is asked for.
     pub(crate) fn with_fields(
         status: StatusCode,
         version: Version,
-        fields: super::fields::Fields,
+        fields: impl Into<Headers>,
     ) -> Self {
-        Self::from_parts(status, version, fields.into())
-    }
-
-    fn from_parts(status: StatusCode, version: Version, headers: Headers) -> Self {
-        let (extensions, body, request, connection, timings) = Default::default();
         Self(Box::new(Inner {
             status,
             version,
-            headers,
-            extensions,
-            body,
-            request,
-            connection,
-            timings,
+            headers: fields.into(),
+            extensions: Extensions::new(),
+            body: Body::default(),
+            request: None,
+            connection: None,
+            timings: Timings::default(),
             followed: Followed::Nowhere,
             attempts: Vec::new(),
         }))
@@ -127,12 +126,15 @@ impl Response {
 
     /// The headers.
     pub fn headers(&self) -> &HeaderMap {
-        self.0.headers.map()
+        &self.0.headers
     }
 
     /// The first value of one header. This is cheaper than a first call of [`Self::headers`].
     pub fn header(&self, name: &HeaderName) -> Option<&[u8]> {
-        self.0.headers.first(name)
+        cfg_select! {
+            feature = "wire" => self.0.headers.first(name),
+            _ => self.0.headers.get(name).map(http::HeaderValue::as_bytes),
+        }
     }
 
     /// Values that stages have attached, one for each type.
@@ -145,8 +147,8 @@ impl Response {
         &self.0.body
     }
 
-    /// The request that it answers, with the URL that was last asked. `None` only until it has left the stage that made
-    /// it up.
+    /// The request that it answers, with the URL that was last asked. `None` only until it has
+    /// left the stage that made it up.
     pub fn request(&self) -> Option<&Request> {
         self.0.request.as_ref()
     }
@@ -183,7 +185,7 @@ impl Response {
 
     /// The headers, to change.
     pub fn headers_mut(&mut self) -> &mut HeaderMap {
-        self.0.headers.map_mut()
+        &mut self.0.headers
     }
 
     /// The attached values, to change.

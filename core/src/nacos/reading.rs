@@ -23,10 +23,7 @@ impl Reading {
 
     /// The response and its body, once that is read. After `Pending`, call it again on a wake.
     pub(super) fn poll(cx: &mut Context<'_>) -> Poll<Result<(Response, Vec<u8>), Error>> {
-        let mut reading = std::mem::take(cx.state::<Self>());
-        let polled = reading.advance(cx);
-        *cx.state() = reading;
-        polled
+        cx.with_state(Self::advance)
     }
 
     fn advance(&mut self, cx: &mut Context<'_>) -> Poll<Result<(Response, Vec<u8>), Error>> {

@@ -1,5 +1,5 @@
 //! The stage that runs for each attempt: it stamps and signs the request, and has the reply say what
-//! it means before the retry stage judges it.
+//! it means before failover judges it.
 
 use std::task::Poll;
 

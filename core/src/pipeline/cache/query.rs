@@ -138,7 +138,7 @@ pub(super) fn key_of<'a>(url: &'a Url, request: &Request, settings: &Settings) -
     let host = request.headers().get(HOST).map(|host| String::from_utf8_lossy(host.as_bytes()));
     #[cfg(feature = "wire")]
     let host =
-        host.or_else(|| Some(settings.cluster_for(url)?.host.as_ref()?.0.authority().into()));
+        host.or_else(|| Some(settings.cluster_for(url)?.host_name.as_ref()?.0.authority().into()));
     match host {
         Some(host) => [origin, url.target(), "#", &host].concat().into(),
         None if url.is_path() => [origin, url.target()].concat().into(),

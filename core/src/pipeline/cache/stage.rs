@@ -12,7 +12,7 @@ use super::shelf::{Filing, Shelf};
 use super::{Cache, Entry, write};
 use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
 use crate::portable::{AnyValue, MaybeSend, lock};
-use crate::{Error, Response};
+use crate::{Error, Response, Settings};
 
 /// How long a run waits for one job of the store before it takes that job as lost.
 pub(super) const STORE_PATIENCE: Duration = Duration::from_secs(5);
@@ -67,7 +67,8 @@ pub(super) enum Cause {
 }
 
 impl Caching {
-    pub(in crate::pipeline) fn new(cache: Cache, identity: Vec<u8>) -> Self {
+    pub(in crate::pipeline) fn new(cache: Cache, settings: &Settings) -> Self {
+        let identity = settings.identity_key();
         Self { cache, identity, flights: Mutex::new(Flights::new()), background: Permit::default() }
     }
 

@@ -1,17 +1,15 @@
 //! Sends a request again when that is safe and could help.
 //!
-//! `policy` holds the rules and `setback` applies them to an outcome. A call to a URL has one attempt
-//! at a time, and is handled here; a call to a cluster is handled by `failover`.
+//! `policy` holds the rules, and `tally` applies them to one request's outcomes. The stage here makes
+//! one attempt at a time to one URL; `failover` does the same for a cluster.
 
-mod failover;
 pub(crate) mod policy;
-mod setback;
+pub(super) mod tally;
 
 use std::time::Duration;
 
-use failover::Failover;
 pub use policy::RetryPolicy;
-use setback::{Remedy, Tally};
+use tally::{Remedy, Tally};
 
 use super::{Context, Reason, Stage, Step, Wake};
 use crate::listener::EventKind;
@@ -19,13 +17,9 @@ use crate::{Error, Response};
 
 pub(super) struct Retry;
 
-type Outcome = Result<Response, Error>;
+pub(super) type Outcome = Result<Response, Error>;
 
 impl Stage for Retry {
-    fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        Failover::with(cx, Failover::begin).unwrap_or_else(|| Step::Proceed(cx.request().clone()))
-    }
-
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
         handle_outcome(cx, Ok(response))
     }
@@ -35,19 +29,11 @@ impl Stage for Retry {
     }
 
     fn on_wake(&self, cx: &mut Context<'_>, _timer: Wake) -> Step {
-        Failover::with(cx, Failover::handle_timer).unwrap_or_else(|| send_again(cx))
-    }
-
-    fn on_cancel(&self, cx: &mut Context<'_>) {
-        Failover::with(cx, Failover::abandon);
+        send_again(cx)
     }
 }
 
 fn handle_outcome(cx: &mut Context<'_>, outcome: Outcome) -> Step {
-    if cx.config().cluster_for(cx.request().url()).is_some() {
-        return Failover::with(cx, |failover, cx, cluster| failover.hear(cx, cluster, outcome))
-            .expect("the call has a cluster");
-    }
     if outcome.as_ref().is_ok_and(|response| response.status().as_u16() < 400) {
         return outcome.into();
     }
@@ -61,7 +47,7 @@ fn handle_outcome(cx: &mut Context<'_>, outcome: Outcome) -> Step {
         if tally.retries >= cx.config().retry.max_attempts {
             return Err(Reason::AttemptsSpent);
         }
-        Ok((reason, setback::wait_before(cx, tally.retries, retry_after)?))
+        Ok((reason, tally::wait_before(cx, tally.retries, retry_after)?))
     });
     *cx.state() = tally;
     announce(cx, decision.map(|(reason, _)| reason));
@@ -80,12 +66,13 @@ fn send_again(cx: &mut Context<'_>) -> Step {
     Step::Proceed(cx.state::<Tally>().prepare(request))
 }
 
-fn announce(cx: &mut Context<'_>, decision: Result<Reason, Reason>) {
+/// Tells the listeners whether the request goes again, and why.
+pub(super) fn announce(cx: &mut Context<'_>, decision: Result<Reason, Reason>) {
     let (Ok(reason) | Err(reason)) = decision;
     cx.notify(|| EventKind::RetryDecision { retry: decision.is_ok(), reason });
 }
 
 /// The last outcome stands. If it is an error, it tells of the earlier ones too.
-fn give_up(cx: &Context<'_>, outcome: Outcome) -> Step {
+pub(super) fn give_up(cx: &Context<'_>, outcome: Outcome) -> Step {
     outcome.map_err(|error| cx.with_history(error)).into()
 }

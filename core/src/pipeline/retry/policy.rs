@@ -73,7 +73,7 @@ impl RetryPolicy {
     }
 
     /// Whether a request that a server has seen may ever be sent again.
-    pub(super) fn resends(&self) -> bool {
+    pub(crate) fn resends(&self) -> bool {
         self.max_attempts > 1
     }
 
@@ -112,7 +112,7 @@ pub(crate) fn blames_server(error: &Error) -> bool {
 }
 
 /// Whether a status sends a call on to the next member of a cluster.
-pub(super) fn is_outage(status: StatusCode) -> bool {
+pub(crate) fn is_outage(status: StatusCode) -> bool {
     matches!(status.as_u16(), 500 | 502 | 503 | 504)
 }
 

@@ -4,9 +4,9 @@ use std::task::Poll;
 
 use bytes::Bytes;
 
-use super::call::Run;
-use super::pipes::Party;
-use super::{Event, PipeReader};
+use crate::engine::call::Run;
+use crate::engine::pipes::Party;
+use crate::engine::{Event, PipeReader};
 use crate::exchange::Command;
 use crate::listener::EventKind;
 use crate::message::{Part, RequestBody};
@@ -110,11 +110,9 @@ impl Run<'_> {
         self.feed_upload(serial);
     }
 
-    pub(super) fn feed_upload(&mut self, serial: u32) {
+    pub(in crate::engine) fn feed_upload(&mut self, serial: u32) {
         let id = self.attempt(serial);
-        let Some(exchange) =
-            self.call.work.exchanges.iter_mut().find(|exchange| exchange.serial == serial)
-        else {
+        let Some(exchange) = self.call.work.exchange_mut(serial) else {
             return;
         };
         let Some(upload) = exchange.upload.as_mut().filter(|upload| upload.wanted) else { return };

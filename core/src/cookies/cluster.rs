@@ -3,7 +3,6 @@
 //! What a member sets is filed under a made-up host, which all members share and nobody else reaches.
 //! Cookies are chosen before the member is, so any other cookie is sent only if every member may have it.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use super::cookie::is_trusted;
@@ -19,14 +18,10 @@ impl Members {
     /// The cluster's, if `url` is a path or at one of them.
     pub(super) fn of(settings: &Settings, url: &Url) -> Option<Self> {
         let cluster = settings.cluster.as_ref().filter(|it| url.is_path() || it.has_member(url))?;
-        let (bases, home) = (RefCell::new(Vec::new()), cluster.home());
-        cluster.all_members(|base| {
-            bases.borrow_mut().push(base.clone());
-            true
-        });
+        let (bases, home) = (cluster.roster().bases().cloned().collect(), cluster.home());
         let name = home.host().trim_end_matches('.').replace(':', "-");
         let shared_host = format!("{name}.{}.cluster.invalid", home.port());
-        Some(Self { bases: bases.into_inner(), shared_host })
+        Some(Self { bases, shared_host })
     }
 
     pub(super) fn cookies_for(

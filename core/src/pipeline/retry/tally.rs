@@ -10,24 +10,24 @@ use crate::{ErrorKind, Progress, Request};
 
 /// What a request has used up.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub(super) retries: u32,
+pub(crate) struct Tally {
+    pub(crate) retries: u32,
     /// Each of these is granted once, outside the count.
     repeated_on_request: bool,
     replaced_stale_connection: bool,
 }
 
 /// Leave to send a request again.
-pub(super) struct Remedy {
-    pub(super) reason: Reason,
+pub(crate) struct Remedy {
+    pub(crate) reason: Reason,
     /// Whether it counts as a retry. If not, it is made at once.
-    pub(super) is_counted: bool,
-    pub(super) retry_after: Option<Duration>,
+    pub(crate) is_counted: bool,
+    pub(crate) retry_after: Option<Duration>,
 }
 
 impl Tally {
     /// `None` if the outcome is simply the answer; else the remedy, or the reason that there is none.
-    pub(super) fn assess(
+    pub(crate) fn assess(
         &mut self,
         cx: &mut Context<'_>,
         outcome: &Outcome,
@@ -78,7 +78,7 @@ impl Tally {
     }
 
     /// The request for the next attempt. Where one pooled connection had died, the rest may have too.
-    pub(super) fn prepare(&self, mut request: Request) -> Request {
+    pub(crate) fn prepare(&self, mut request: Request) -> Request {
         if self.replaced_stale_connection {
             request.options_mut().fresh_connection = true;
         }
@@ -87,7 +87,7 @@ impl Tally {
 }
 
 /// The wait before going back to a server for the `nth` time, if the call can afford it.
-pub(super) fn wait_before(
+pub(crate) fn wait_before(
     cx: &mut Context<'_>,
     nth: u32,
     retry_after: Option<Duration>,

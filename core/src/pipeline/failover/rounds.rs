@@ -5,28 +5,31 @@
 
 use std::time::Duration;
 
-use http::{Method, StatusCode};
+use http::StatusCode;
 
-use super::setback::{self, Remedy, Tally};
-use super::{Outcome, announce, give_up, policy};
-use crate::cluster::{Choice, Cluster, Fitness, Hedging, Lease, Need, Roster, Verdict, Wish};
+use super::rules::{
+    hedge_delay, hurry, is_spent_probe, is_timed, is_worth_leaving, never_reached_a_server,
+    verdict_on,
+};
+use crate::cluster::{Choice, Cluster, Lease, Need, Roster, Verdict, Wish};
+use crate::pipeline::retry::tally::{self, Remedy, Tally};
+use crate::pipeline::retry::{Outcome, announce, give_up};
 use crate::pipeline::{Context, Reason, Step};
-use crate::{AttemptId, Error, ErrorKind, Progress, Request, Time};
+use crate::{AttemptId, Error, ErrorKind, Time};
 
 /// A request that breaks servers must not be shown to all of a long list.
 const MAX_MEMBERS_TRIED: u32 = 10;
 /// A deadline is shared among at most this many attempts, so that each has a useful part.
 const MAX_SHARES: u32 = 3;
-/// The time that a longer body takes is not the server's.
-const SMALL_BODY: u64 = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Failover {
+pub(super) struct Rounds {
     /// The attempts under way, oldest first.
     flights: Vec<(AttemptId, Lease)>,
     /// The members that have had an attempt in this round.
     tried: Vec<u32>,
-    rounds: u32,
+    /// How many rounds are over.
+    finished: u32,
     tally: Tally,
     /// The timer is set for a retry that has been granted. Otherwise it is set for a hedge.
     is_backing_off: bool,
@@ -34,27 +37,14 @@ pub(super) struct Failover {
     overdue: Time,
 }
 
-impl Failover {
-    /// Runs `act` on the request's state, if the request is for a cluster.
-    #[inline]
-    pub(super) fn with<T>(
-        cx: &mut Context<'_>,
-        act: impl FnOnce(&mut Self, &mut Context<'_>, &Cluster) -> T,
-    ) -> Option<T> {
-        let cluster = cx.config().cluster_for(cx.request().url())?;
-        let mut failover = std::mem::take(cx.state::<Self>());
-        let result = act(&mut failover, cx, cluster);
-        *cx.state() = failover;
-        Some(result)
-    }
-
+impl Rounds {
     pub(super) fn begin(&mut self, cx: &mut Context<'_>, cluster: &Cluster) -> Step {
         let mut roster = cluster.roster();
         roster.budget.earn(cx.now());
         self.launch_best(cx, cluster, &mut roster)
     }
 
-    pub(super) fn hear(
+    pub(super) fn handle_outcome(
         &mut self,
         cx: &mut Context<'_>,
         cluster: &Cluster,
@@ -154,7 +144,7 @@ impl Failover {
         let wait = match next {
             Some(_) if !is_throttled => Duration::ZERO,
             _ if self.flights.len() >= roster.bases().len() => return Err(Reason::AttemptsSpent),
-            _ => setback::wait_before(cx, self.rounds + 1, remedy.retry_after)?,
+            _ => tally::wait_before(cx, self.finished + 1, remedy.retry_after)?,
         };
         let is_free = next.is_some_and(|next| is_unseen || is_spent_probe(failed, next));
         if !is_free && !roster.budget.spend(cx.now(), Need::Retry) {
@@ -172,7 +162,7 @@ impl Failover {
         roster: &mut Roster,
     ) -> Step {
         let choice = self.choose(cx, cluster, roster).or_else(|| {
-            self.rounds += 1;
+            self.finished += 1;
             self.tried.retain(|&member| self.flights.iter().any(|(_, it)| it.member == member));
             self.choose(cx, cluster, roster)
         });
@@ -235,75 +225,5 @@ impl Failover {
             None => cx.config().retry.max_attempts.max(members.min(MAX_MEMBERS_TRIED)),
         };
         limit.saturating_sub(self.tally.retries + 1)
-    }
-}
-
-/// `None` for a request that is not hedged. Cancelling does not unsend a write, so only reads are.
-fn hedge_delay(cx: &Context<'_>, cluster: &Cluster, roster: &Roster) -> Option<Duration> {
-    let request = cx.request();
-    let may_race = matches!(*request.method(), Method::GET | Method::HEAD | Method::OPTIONS)
-        && can_leave_once_sent(request)
-        && is_timed(request)
-        && cx.config().retry.resends();
-    match cluster.hedging {
-        Hedging::Learnt if may_race => Some(roster.hedge_delay()),
-        Hedging::After(delay) if may_race => Some(delay),
-        _ => None,
-    }
-}
-
-/// Shortens the waits after which the request could still go to another member.
-fn hurry(
-    cx: &Context<'_>,
-    request: &mut Request,
-    attempt_timeout: Duration,
-    share: Duration,
-    can_resend: bool,
-) {
-    let (client, can_leave) = (&cx.config().timeouts, can_resend && can_leave_once_sent(request));
-    let (options, patience) = (request.options_mut(), attempt_timeout.min(share));
-    options.patience = Some(patience);
-    let timeouts = &mut options.timeouts;
-    timeouts.connect = Some(timeouts.connect_limit(client).min(patience));
-    if can_leave {
-        let usual = timeouts.first_byte_limit(client).min(attempt_timeout);
-        timeouts.first_byte = Some(timeouts.first_byte.unwrap_or(usual).min(share));
-    }
-}
-
-fn can_leave_once_sent(request: &Request) -> bool {
-    request.is_idempotent() && request.body().is_replayable()
-}
-
-fn is_timed(request: &Request) -> bool {
-    !request.options().is_held()
-        && request.body().length().is_some_and(|length| length <= SMALL_BODY)
-}
-
-/// A healthy member that is slow to answer is still a better bet than one that was just ejected.
-fn is_worth_leaving(lease: &Lease, next: Choice) -> bool {
-    next.fitness != Fitness::Resting || lease.fitness != Fitness::Healthy
-}
-
-/// The cluster itself sent the call to a doubtful member, so the way to a good one costs it nothing.
-/// The cool-downs bound how often that happens.
-fn is_spent_probe(lease: &Lease, next: Choice) -> bool {
-    lease.fitness == Fitness::Probe && next.fitness == Fitness::Healthy
-}
-
-/// Such an attempt was no load on any server, so the one that replaces it adds none.
-fn never_reached_a_server(error: &Error) -> bool {
-    error.progress() == Progress::NotSent && error.kind() != ErrorKind::Tls
-}
-
-fn verdict_on(outcome: &Outcome) -> Verdict {
-    match outcome {
-        Ok(response) if policy::is_outage(response.status()) => Verdict::Failed,
-        Ok(response) if response.status() == StatusCode::TOO_MANY_REQUESTS => Verdict::Failed,
-        Ok(response) if response.status().as_u16() >= 400 => Verdict::Declined,
-        Ok(_) => Verdict::Answered,
-        Err(error) if error.is_blameless() || !policy::blames_server(error) => Verdict::Excused,
-        Err(error) if error.is_timeout() || error.progress() == Progress::NotSent => Verdict::Down,
-        Err(_) => Verdict::Failed,
     }
 }
