@@ -1,8 +1,10 @@
 //! A download that survives broken transfers: what to ask for, and whether the answer may be joined to
 //! what is already there (RFC 9110 §13.1.5, §14).
 //!
-//! Bytes are only ever appended under a strong validator that the answer repeats, so a server that
-//! ignores `If-Range` cannot get two versions joined. In any doubt the download starts again.
+//! Bytes are only ever appended under a strong validator that the server repeats, so one that ignores
+//! `If-Range` cannot get two versions joined. A 206 need not repeat it (§15.3.7). Then the file is
+//! whole only when a later response has: a version that is current before and after was so between.
+//! In any doubt the download starts again.
 //!
 //! ```text
 //! request → handle_head → handle_data … → handle_end | handle_failure
@@ -16,7 +18,7 @@ use http::header::{
     ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_RANGE, DATE, ETAG, IF_RANGE,
     LAST_MODIFIED, RANGE,
 };
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use sha1::{Digest, Sha1};
 
 use crate::message::{Transferred, headers};
@@ -31,6 +33,8 @@ pub struct Download {
     /// What the bytes so far are part of, if more of it can be asked for.
     version: Option<Version>,
     so_far: Transferred,
+    /// The last bytes came in a 206 that did not name their version.
+    is_unconfirmed: bool,
     /// The most that it has ever had. Only getting past that is progress.
     furthest: u64,
     setbacks: Setbacks,
@@ -52,6 +56,8 @@ pub enum Verdict {
     Replace,
     /// Write the body after this many of the bytes so far.
     Append(u64),
+    /// Drop the response: it shows that the bytes so far are the whole file.
+    Keep,
     /// Drop the response, wait this long and send [`Download::request`].
     AskAgain(Duration),
 }
@@ -79,6 +85,7 @@ impl Download {
         Ok(Self {
             version: None,
             so_far: Transferred { bytes: 0, total: None },
+            is_unconfirmed: false,
             furthest: 0,
             setbacks: Setbacks::new(settings.retry.clone(), seed),
             started: now,
@@ -139,17 +146,20 @@ impl Download {
                 StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE,
                 Some((version, offset)),
             ) => {
+                let named = response.headers().get(version.header());
                 let range = content_range(response.headers()).filter(|&(first, total)| {
                     response.status().is_success()
                         && first <= offset
                         && self.so_far.total.is_none_or(|known| known == total)
-                        && self.version_of(response).as_ref() == Some(version)
+                        && self.identity_of(response) == version.identity
+                        && named.is_none_or(|named| *named == version.validator)
                 });
                 let Some((first, total)) = range else {
-                    self.version = None;
+                    (self.version, self.is_unconfirmed) = (None, false);
                     return Ok(Verdict::AskAgain(Duration::ZERO));
                 };
                 self.so_far = Transferred { bytes: first, total: Some(total) };
+                self.is_unconfirmed = named.is_none();
                 Ok(Verdict::Append(first))
             }
             // Any other success, such as 202 for an export that is not ready, is not the file.
@@ -158,8 +168,15 @@ impl Download {
                 _,
             ) => {
                 let total = response.header(&CONTENT_LENGTH).and_then(headers::number);
+                let version = self.version_of(response).filter(|_| is_settled(response.headers()));
+                if self.awaits_confirmation()
+                    && version == self.version
+                    && total.is_none_or(|total| total == self.so_far.bytes)
+                {
+                    return Ok(Verdict::Keep);
+                }
                 self.so_far = Transferred { bytes: 0, total };
-                self.version = self.version_of(response).filter(|_| is_settled(response.headers()));
+                (self.version, self.is_unconfirmed) = (version, false);
                 Ok(Verdict::Replace)
             }
             _ => self.set_back(now, Setback::refusal(response, wall_time)).map(Verdict::AskAgain),
@@ -184,7 +201,7 @@ impl Download {
     /// The body ended properly. Returns the wait before the next call, or `None` if the file is whole.
     pub fn handle_end(&mut self, now: Time) -> Result<Option<Duration>, Error> {
         if *self.so_far.total.get_or_insert(self.so_far.bytes) == self.so_far.bytes {
-            return Ok(None);
+            return Ok(self.is_unconfirmed.then_some(Duration::ZERO));
         }
         // A server may give less than the range that was asked for.
         let has_advanced = self.setbacks.are_forgotten();
@@ -220,7 +237,12 @@ impl Download {
     fn resumption(&self) -> Option<(&Version, u64)> {
         let Transferred { bytes, total } = self.so_far;
         let offset = if total == Some(bytes) { bytes.saturating_sub(1) } else { bytes };
-        self.version.as_ref().zip(Some(offset).filter(|&offset| offset > 0))
+        self.version.as_ref().zip((offset > 0 && !self.awaits_confirmation()).then_some(offset))
+    }
+
+    /// All bytes are there, and only the head of a plain GET can say that they are of one version.
+    fn awaits_confirmation(&self) -> bool {
+        self.is_unconfirmed && self.so_far.total == Some(self.so_far.bytes)
     }
 
     fn is_resumable(&self) -> bool {
@@ -234,12 +256,16 @@ impl Download {
         if validator.is_empty() || validator.as_bytes().starts_with(b"W/") || !self.is_resumable() {
             return None;
         }
-        // Validators of different resources may be equal, and a redirect may lead to another today.
+        Some(Version { validator, identity: self.identity_of(response) })
+    }
+
+    /// Validators of different resources may be equal, and a redirect may lead to another today.
+    fn identity_of(&self, response: &Response) -> String {
         let reached = response.request().map_or("", |request| request.url().path());
-        let coding = headers.get(CONTENT_ENCODING).map_or(&[][..], HeaderValue::as_bytes);
+        let coding = response.header(&CONTENT_ENCODING).unwrap_or_default();
         let named =
             [self.request.url().as_str().as_bytes(), reached.as_bytes(), coding].join(&b'\n');
-        Some(Version { validator, identity: BASE64_STANDARD.encode(Sha1::digest(named)) })
+        BASE64_STANDARD.encode(Sha1::digest(named))
     }
 
     fn blame(&self, fault: PeerError, message: &'static str) -> Error {
@@ -249,11 +275,18 @@ impl Download {
     }
 }
 
+impl Version {
+    /// The header that its validator came in.
+    fn header(&self) -> HeaderName {
+        if headers::date(&self.validator).is_some() { LAST_MODIFIED } else { ETAG }
+    }
+}
+
 /// Whether the validator is strong: a file changed within the second of its date may change again
 /// under the same one (RFC 9110 §8.8.2.2).
-fn is_settled(headers: &HeaderMap) -> bool {
-    let date = |name| httpdate::parse_http_date(headers.get(name)?.to_str().ok()?).ok();
-    headers.contains_key(ETAG)
+fn is_settled(head: &HeaderMap) -> bool {
+    let date = |name| headers::date(head.get(name)?);
+    head.contains_key(ETAG)
         || date(LAST_MODIFIED).zip(date(DATE)).is_some_and(|(changed, sent)| changed < sent)
 }
 

@@ -1,10 +1,8 @@
 //! The client: where calls are made, and where all of them are managed.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,7 +10,7 @@ use futures::channel::oneshot;
 use okwire_core::Config;
 use okwire_core::message::Nesting;
 
-use crate::driver::{Async, Hub, Mode, Topic, after_unlock};
+use crate::driver::{Async, Hub, Mode};
 use crate::{
     Builder, Call, Counts, IntoRequest, IntoUrl, Limits, MaybeSend, MaybeSync, Method, Request,
     RequestBuilder, Result,
@@ -97,12 +95,13 @@ impl<M: Mode> Client<M> {
         self.hub().with(|state, _| state.engine.set_limits(limits))
     }
 
-    /// Cancels every call, queued or running, and says how many there were.
+    /// Cancels every call, queued or running, and says how many there were. An event stream, a
+    /// download or a Nacos operation counts as one, and is ended between its calls too.
     pub fn cancel_all(&self) -> usize {
         self.hub().with(|state, now| state.engine.cancel_where(now, &mut |_| true))
     }
 
-    /// Cancels every call that has this [tag](RequestBuilder::tag), and says how many there were.
+    /// As [`Self::cancel_all`], for the calls that have this [tag](RequestBuilder::tag).
     pub fn cancel_tagged<T: PartialEq + Send + Sync + 'static>(&self, tag: &T) -> usize {
         self.hub().with(|state, now| {
             state.engine.cancel_where(now, &mut |request| request.tag() == Some(tag))
@@ -134,24 +133,7 @@ impl<M: Mode> Client<M> {
 
     /// Waits on the client's own clock, on any runtime.
     pub fn sleep(&self, duration: Duration) -> M::Wait {
-        let hub = self.hub().clone();
-        let (at, alarm) =
-            hub.with(|state, now| (now + duration, state.engine.set_alarm(now + duration)));
-        let hub = scopeguard::guard(hub, move |hub| {
-            after_unlock(move || {
-                hub.with(|state, _| {
-                    state.engine.cancel_alarm(alarm);
-                    state.stop_waiting(Topic::Alarm(alarm));
-                });
-            });
-        });
-        let sleep = poll_fn(move |cx| {
-            hub.assisting(|| {
-                hub.peek(|state| state.wait(Topic::Alarm(alarm), cx.waker()));
-                if hub.platform().now() < at { Poll::Pending } else { Poll::Ready(()) }
-            })
-        });
-        M::wait(&self.clone().into_mode(), Box::pin(sleep))
+        M::wait(&self.clone().into_mode(), crate::sleep::sleep(self.hub(), duration, None))
     }
 
     /// Closes the pooled connections that are not in use.

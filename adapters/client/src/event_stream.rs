@@ -12,12 +12,15 @@ pub use okwire_core::event_stream::{EventStreamOptions, ServerEvent};
 use okwire_core::event_stream::{Next, Subscription};
 
 use crate::driver::{Async, Blocks, BoxFuture, Mode};
+use crate::series::Series;
 use crate::{Body, Client, HeaderMap, RequestBuilder, ResponseFuture, Result};
 
 /// The events of a server, over as many connections as it takes. It is a `Stream`, or an `Iterator`
 /// for a blocking client. Dropping it closes the connection.
 pub struct EventStream<M = Async> {
     client: Client,
+    /// `None` once it is over.
+    series: Option<Series>,
     subscription: Subscription,
     phase: Phase,
     headers: HeaderMap,
@@ -55,9 +58,15 @@ impl<M: Mode> RequestBuilder<M> {
         let (client, request) = self.into_parts();
         M::finish(&client.hub().clone(), async move {
             let subscription = Subscription::new(request?, options, client.hub().random());
-            let phase = connect(&client, &subscription);
-            let (headers, mode) = Default::default();
-            let mut stream = EventStream { client, subscription, phase, headers, mode };
+            let series = Series::begin(client.hub(), subscription.request());
+            let mut stream = EventStream {
+                phase: Phase::Connecting(series.send(&client, subscription.request())),
+                client,
+                series: Some(series),
+                subscription,
+                headers: HeaderMap::new(),
+                mode: PhantomData,
+            };
             poll_fn(|cx| stream.poll_open(cx)).await?;
             Ok(stream)
         })
@@ -103,11 +112,13 @@ impl<M: Mode> EventStream<M> {
     /// Ready once the stream is open or over.
     fn poll_open(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         loop {
+            let Some(series) = &self.series else { return Poll::Ready(Ok(())) };
             match &mut self.phase {
                 Phase::Open { .. } | Phase::Over => return Poll::Ready(Ok(())),
                 Phase::Waiting(pause) => {
                     ready!(pause.poll_unpin(cx));
-                    self.phase = connect(&self.client, &self.subscription);
+                    let call = series.send(&self.client, self.subscription.request());
+                    self.phase = Phase::Connecting(call);
                 }
                 Phase::Connecting(call) => {
                     let outcome = ready!(call.poll_unpin(cx))
@@ -127,18 +138,13 @@ impl<M: Mode> EventStream<M> {
     }
 
     fn follow(&mut self, next: Next) -> Result<()> {
-        self.phase = Phase::Over;
-        match next {
-            Next::Reconnect(wait) => self.phase = Phase::Waiting(self.client.sleep(wait)),
-            Next::Finish => {}
-            Next::Fail(error) => return Err(error),
+        if let (Next::Reconnect(wait), Some(series)) = (&next, &self.series) {
+            self.phase = Phase::Waiting(series.pause(*wait));
+            return Ok(());
         }
-        Ok(())
+        (self.phase, self.series) = (Phase::Over, None);
+        if let Next::Fail(error) = next { Err(error) } else { Ok(()) }
     }
-}
-
-fn connect(client: &Client, subscription: &Subscription) -> Phase {
-    Phase::Connecting(client.new_call(subscription.request()).execute())
 }
 
 impl Stream for EventStream {

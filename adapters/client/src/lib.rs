@@ -39,6 +39,9 @@ pub mod nacos;
 pub mod observe;
 mod request;
 mod response;
+#[cfg(any(feature = "download", feature = "event-stream", feature = "nacos"))]
+mod series;
+mod sleep;
 mod stats;
 #[cfg(feature = "wire")]
 mod upgrade;

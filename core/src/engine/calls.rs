@@ -210,6 +210,6 @@ impl Calls {
     }
 }
 
-fn shut_down() -> Error {
+pub(super) fn shut_down() -> Error {
     Error::new(ErrorKind::Shutdown, "the client was shut down")
 }

@@ -9,6 +9,7 @@
 //! | `frames` | Runs its stages, each of which acts through a [`Context`] |
 //! | `exchanges` | Follows what the last stage sends, up to the end of the response |
 //! | `pipes` | Buffers each body between its writer and its reader |
+//! | `series` | Stops work that makes several calls, also between two of them |
 
 mod call;
 mod calls;
@@ -18,6 +19,8 @@ mod exchanges;
 mod frames;
 mod linger;
 mod pipes;
+#[cfg(feature = "full")]
+mod series;
 
 use std::task::Poll;
 use std::time::Duration;
@@ -28,6 +31,8 @@ pub use event::{AlarmId, AttemptId, CallId, Event, Suspension};
 use frames::Input;
 pub(crate) use pipes::PipeReader;
 pub use pipes::{PipeId, Room};
+#[cfg(feature = "full")]
+pub use series::Series;
 
 use crate::dispatcher::{Counts, Limits};
 use crate::exchange::{Command, Transport};
@@ -42,13 +47,20 @@ use crate::{Body, Config, Error, ErrorKind, Request, Time};
 /// `None`, and arrange to call [`Self::handle_timeout`] at [`Self::poll_timeout`].
 pub struct Engine<T> {
     calls: Calls,
+    #[cfg(feature = "full")]
+    series: series::Register,
     transport: T,
 }
 
 impl<T: Transport> Engine<T> {
     /// An engine with the default limits. `seed` is its only source of chance.
     pub fn new(transport: T, seed: u64) -> Self {
-        Self { calls: Calls::new(seed), transport }
+        Self {
+            calls: Calls::new(seed),
+            #[cfg(feature = "full")]
+            series: series::Register::default(),
+            transport,
+        }
     }
 
     /// The transport.
@@ -63,6 +75,10 @@ impl<T: Transport> Engine<T> {
 
     /// Starts a call. Exactly one [`Event::Outcome`] follows, also if the call is refused.
     pub fn start(&mut self, now: Time, config: &Config, request: Request) -> CallId {
+        #[cfg(feature = "full")]
+        if let Some(error) = request.tag().and_then(Series::stopped_by) {
+            return self.start_failed(now, config, request, error);
+        }
         self.calls.at(now).start(config, request, None)
     }
 
@@ -93,13 +109,18 @@ impl<T: Transport> Engine<T> {
         self.settle(now).run(call, |run| run.abort(error));
     }
 
-    /// Cancels each call whose request is `chosen`, and says how many there were.
+    /// Cancels each call, or series of calls, whose request is `chosen`, and says how many there were.
     pub fn cancel_where(&mut self, now: Time, chosen: &mut dyn FnMut(&Request) -> bool) -> usize {
+        #[cfg(feature = "full")]
+        return self.cancel_with_series(now, chosen);
+        #[cfg(not(feature = "full"))]
         self.settle(now).abort_where(chosen, &Error::cancelled())
     }
 
     /// Refuses new calls, and fails those that are left after `grace`. [`Event::Idle`] marks the end.
     pub fn shutdown(&mut self, now: Time, grace: Duration) {
+        #[cfg(feature = "full")]
+        self.stop_series(&mut |_| true, calls::shut_down);
         self.calls.at(now).shutdown(grace);
     }
 

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -91,6 +93,35 @@ fn without_a_strong_validator_nothing_is_joined_and_the_old_file_stays() {
             (fs::read_to_string(&path).unwrap(), names(folder.path()).len()),
             ("old".into(), 1)
         );
+    }
+}
+
+/// The server ignores `If-Range` too, so only its next 200 can tell that the file has changed.
+#[test]
+fn a_206_without_a_validator_is_kept_if_the_version_is_still_current_afterwards() {
+    let dated =
+        "date: Sun, 06 Nov 1994 09:00:00 GMT\r\nlast-modified: Sun, 06 Nov 1994 08:49:0# GMT";
+    for (validator, changes) in [("etag: \"#\"", false), (dated, false), ("etag: \"#\"", true)] {
+        let calls = AtomicUsize::new(0);
+        let server = RawServer::start(None, move |peer| {
+            let offset = offset_in(&peer.read_head()?);
+            let is_first = calls.fetch_add(1, Relaxed) == 0;
+            let version = if changes && !is_first { "2" } else { "1" };
+            let status = match offset {
+                Some(first) => format!("206 Partial\r\ncontent-range: bytes {first}-99/100"),
+                None => format!("200 OK\r\n{}", validator.replace('#', version)),
+            };
+            let length = 100 - offset.unwrap_or(0);
+            let body = version.repeat(if is_first { 40 } else { length });
+            peer.send(format!(
+                "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}"
+            ))
+        });
+        let (_folder, path) = target();
+        client().get(server.url("/")).download(&path).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), if changes { "2" } else { "1" }.repeat(100));
+        let offsets: Vec<_> = server.heads().iter().map(|head| offset_in(head)).collect();
+        assert_eq!(offsets, [None, Some(40), None]);
     }
 }
 
@@ -213,6 +244,7 @@ fn two_versions_are_never_joined() {
             }
             match download.handle_head(Time::ZERO, Duration::ZERO, &response)? {
                 Verdict::AskAgain(_) => return Ok(false),
+                Verdict::Keep => return Ok(true),
                 Verdict::Replace => file.clear(),
                 Verdict::Append(offset) => {
                     file.truncate(offset as usize);

@@ -8,6 +8,7 @@ mod event_stream;
 mod memory;
 mod multipart;
 mod progress;
+mod stopping;
 mod websocket;
 mod websocket_rules;
 

@@ -14,6 +14,7 @@ use okwire_core::download::{Download, Verdict};
 use okwire_core::message::Watcher;
 
 use crate::driver::{Lane, Mode, unblock};
+use crate::series::Series;
 use crate::{
     Body, Client, Error, ErrorKind, HeaderMap, Request, RequestBuilder, Response, Result, Time,
 };
@@ -56,6 +57,7 @@ impl<M: Mode> RequestBuilder<M> {
 
 struct Transfer {
     client: Client,
+    series: Series,
     disk: Disk,
     draft: Arc<Draft>,
     download: Download,
@@ -74,17 +76,18 @@ impl Transfer {
     async fn begin(client: Client, disk: Disk, mut request: Request) -> Result<Self> {
         // The watcher hears of the whole file, not of each call's share.
         let watcher = request.options_mut().watchers.download.take();
+        let series = Series::begin(client.hub(), request.clone());
         let mut download =
             Download::new(now(&client), client.config(), request, client.hub().random())?;
         let (draft, record, length) = disk.run(Draft::open).await?;
         download.restore(&record, length);
-        Ok(Self { client, disk, draft: Arc::new(draft), download, watcher, resumptions: 0 })
+        Ok(Self { client, series, disk, draft: Arc::new(draft), download, watcher, resumptions: 0 })
     }
 
     async fn run(mut self) -> Result<Downloaded> {
         loop {
-            let call = self.client.new_call(self.download.request(now(&self.client)));
-            let (headers, wait) = match call.execute().await {
+            let call = self.series.send(&self.client, self.download.request(now(&self.client)));
+            let (headers, wait) = match call.await {
                 Ok(response) => (response.headers().clone(), self.take(response).await?),
                 Err(error) => (
                     HeaderMap::new(),
@@ -97,7 +100,7 @@ impl Transfer {
                 let length = self.download.so_far().bytes;
                 return Ok(Downloaded { length, resumptions: self.resumptions, headers });
             };
-            self.client.sleep(wait).await;
+            self.series.pause(wait).await;
         }
     }
 
@@ -106,6 +109,7 @@ impl Transfer {
         let (draft, wall_time) = (self.draft.clone(), self.client.hub().platform().wall_time());
         match self.download.handle_head(now(&self.client), wall_time, response.head())? {
             Verdict::AskAgain(wait) => return Ok(Some(wait)),
+            Verdict::Keep => return Ok(None),
             Verdict::Replace => {
                 let record = self.download.record();
                 self.disk.run(move |_| draft.restart(&record)).await?;
