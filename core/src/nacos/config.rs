@@ -50,7 +50,7 @@ pub enum Change<'a> {
 
 impl<'a> Change<'a> {
     /// What the config holds afterwards.
-    pub fn content(self) -> Option<&'a str> {
+    pub(super) fn content(self) -> Option<&'a str> {
         match self {
             Self::Publish { content, .. } => Some(content),
             Self::Remove => None,
@@ -60,13 +60,8 @@ impl<'a> Change<'a> {
 
 impl Value {
     /// A value with this content.
-    pub fn new(content: String, source: Source) -> Self {
+    pub(super) fn new(content: String, source: Source) -> Self {
         Self { md5: md5_hex(&content), content, source, trouble: None }
-    }
-
-    /// Whether a snapshot may stand in after this failure. Not where access was refused.
-    pub fn may_stand_in(failure: &Error) -> bool {
-        !is_own_doing(failure) && !is_denial(failure)
     }
 }
 
@@ -77,7 +72,7 @@ impl Protocol {
     }
 
     /// The cheapest read there is. Any answer shows a server to be alive, and makes it the current one.
-    pub fn ping(&self, key: &Key) -> Result<Request, Error> {
+    pub(super) fn ping(&self, key: &Key) -> Result<Request, Error> {
         self.about(key, self.dialect(), Method::HEAD, &[])
     }
 
@@ -103,7 +98,7 @@ impl Protocol {
     }
 
     /// Asks for a change.
-    pub fn change(
+    pub(super) fn change(
         &self,
         dialect: Dialect,
         key: &Key,
@@ -140,7 +135,7 @@ impl Protocol {
         Ok(request)
     }
 
-    /// Reads how a [change](Self::change) ended: `false` is a CAS mismatch. An error's progress is
+    /// Reads how a change ended: `false` is a CAS mismatch. An error's progress is
     /// [`Progress::MaybeProcessed`] exactly if the change may have been made.
     pub fn read_change(outcome: Result<(Dialect, Reply), Error>) -> Result<bool, Error> {
         let (dialect, reply) = outcome.map_err(judged)?;
@@ -158,13 +153,13 @@ impl Protocol {
     }
 
     /// Has an error that came before a change was sent say that it was not made.
-    pub fn unchanged(error: Error) -> Error {
+    pub(super) fn unchanged(error: Error) -> Error {
         let progress = error.progress().min(Progress::RefusedByPeer);
         error.restated("", progress)
     }
 
     /// Asks to be told when a config's MD5 is no longer `md5`, which is empty for an absent one.
-    pub fn poll(&self, key: &Key, md5: &str) -> Result<Request, Error> {
+    pub(super) fn poll(&self, key: &Key, md5: &str) -> Result<Request, Error> {
         key.check()?;
         let fields: Vec<&str> =
             [&*key.data_id, &key.group, md5].into_iter().chain(self.tenant()).collect();
@@ -178,7 +173,7 @@ impl Protocol {
         Ok(request)
     }
 
-    /// Whether the reply to a [poll](Self::poll) tells of a change.
+    /// Whether the reply to a long poll tells of a change.
     pub fn read_poll(reply: &Reply) -> Result<bool, Error> {
         Ok(!reply.success()?.trim().is_empty())
     }
@@ -209,9 +204,14 @@ pub(super) fn is_cas_mismatch(complaint: &str) -> bool {
     complaint.contains("Cas publish fail")
 }
 
-/// Whether the caller's own input or shutdown is the cause.
+/// Whether a snapshot may stand in after this failure. Not where access was refused.
+pub(super) fn may_stand_in(failure: &Error) -> bool {
+    !is_own_doing(failure) && !is_denial(failure)
+}
+
+/// Whether the caller's own input, cancel or shutdown is the cause.
 pub(super) fn is_own_doing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::InvalidRequest | ErrorKind::Shutdown)
+    matches!(error.kind(), ErrorKind::InvalidRequest | ErrorKind::Cancelled | ErrorKind::Shutdown)
 }
 
 pub(super) fn is_denial(error: &Error) -> bool {

@@ -12,7 +12,7 @@ const WEIGHT_SCALE: f64 = 100.0;
 
 impl Protocol {
     /// Asks for the instances of a service: `name`, or `group@@name`.
-    pub fn instances(&self, dialect: Dialect, service: &str) -> Result<Request, Error> {
+    pub(super) fn instances(&self, dialect: Dialect, service: &str) -> Result<Request, Error> {
         let (group, name) =
             service.trim().split_once("@@").unwrap_or((DEFAULT_GROUP, service.trim()));
         let grouped = format!("{group}@@{name}");

@@ -1,26 +1,26 @@
 //! What every Nacos call shares: the client's set-up, its names, and the form of a request.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use encoding_rs::Encoding;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, StatusCode};
 
+use super::errand::Ping;
 use super::key::check_name;
 use super::login::Login;
 use super::profile::{Address, Folder};
 use super::sign::{Sign, Subject};
-use super::{DEFAULT_PORT, Dialect, Key, Profile, md5_hex};
+use super::{DEFAULT_PORT, Dialect, Key, Profile, Purpose, md5_hex};
 use crate::cluster::{Cluster, ServerList, Strategy};
-use crate::pipeline::RetryPolicy;
 use crate::{Error, ErrorKind, Request, Settings, Url};
 
 const ENDPOINT_PORT: u16 = 8080;
 
-/// A checked [`Profile`], and the dialect that its servers have turned out to speak.
+/// A checked [`Profile`], and what is known of its servers: their dialect, and which one last answered.
 pub struct Protocol {
     pub(super) profile: Profile,
     pub(super) encoding: &'static Encoding,
@@ -29,6 +29,7 @@ pub struct Protocol {
     app_name: HeaderValue,
     folder: Option<PathBuf>,
     speaks_v3: AtomicBool,
+    pub(super) last_ping: Mutex<Ping>,
 }
 
 /// Where a client's list comes from.
@@ -87,7 +88,16 @@ impl Protocol {
         let folder =
             root.map(|root| root.join("nacos/config").join(folder_name(&name, &servers, is_usual)));
         let speaks_v3 = AtomicBool::new(profile.dialect == Some(Dialect::V3));
-        Ok(Self { profile, encoding, servers, name, app_name, folder, speaks_v3 })
+        Ok(Self {
+            profile,
+            encoding,
+            servers,
+            name,
+            app_name,
+            folder,
+            speaks_v3,
+            last_ping: Mutex::default(),
+        })
     }
 
     /// The agent's name, as Nacos's own client would give it.
@@ -106,7 +116,7 @@ impl Protocol {
     }
 
     /// How often a watcher looks for what no long poll tells it.
-    pub fn watch_interval(&self) -> Duration {
+    pub(super) fn watch_interval(&self) -> Duration {
         self.profile.watch_interval
     }
 
@@ -124,7 +134,7 @@ impl Protocol {
     pub fn set_up(&self, settings: &mut Settings, cluster: Cluster) -> Result<(), Error> {
         let rounds = self.profile.max_retry.saturating_add(1);
         settings.cluster = Some(cluster.strategy(Strategy::Sticky).rounds(rounds));
-        settings.retry = RetryPolicy::default();
+        settings.retry = Purpose::Other.policy();
         // Nacos sends none, and a 307 would carry the password or a config elsewhere.
         settings.max_redirects = 0;
         // A stored or shared reply could be older than a change that a poll has told of.
@@ -148,17 +158,6 @@ impl Protocol {
             self.encoding,
         )?));
         Ok(())
-    }
-
-    /// The retry policy for getting a config: a 409 says that it is being rewritten.
-    pub fn read_policy() -> RetryPolicy {
-        RetryPolicy::default().statuses([StatusCode::CONFLICT])
-    }
-
-    /// The retry policy for changing one. All servers refuse writes while they elect a leader, for
-    /// up to 6 s, so the rounds are spread over more than that.
-    pub fn write_policy() -> RetryPolicy {
-        RetryPolicy::default().backoff(Duration::from_secs(4), Duration::from_secs(4))
     }
 
     /// A request of the caller's own. It gets the `tenant`, unless it names one.
@@ -221,19 +220,19 @@ impl Protocol {
     }
 
     /// The dialect that was last served.
-    pub fn dialect(&self) -> Dialect {
+    pub(super) fn dialect(&self) -> Dialect {
         if self.speaks_v3.load(Ordering::Relaxed) { Dialect::V3 } else { Dialect::V1 }
     }
 
     /// The dialects to try, in order, until one is served.
-    pub fn dialects(&self) -> impl Iterator<Item = Dialect> + use<> {
+    pub(super) fn dialects(&self) -> impl Iterator<Item = Dialect> + use<> {
         let first = self.dialect();
         let other = if first == Dialect::V1 { Dialect::V3 } else { Dialect::V1 };
         [first].into_iter().chain(self.profile.dialect.is_none().then_some(other))
     }
 
     /// Remembers the dialect that was served.
-    pub fn served(&self, dialect: Dialect) {
+    pub(super) fn served(&self, dialect: Dialect) {
         self.speaks_v3.store(dialect == Dialect::V3, Ordering::Relaxed);
     }
 
@@ -243,12 +242,12 @@ impl Protocol {
     }
 
     /// Where an operator may put a file that overrides a config. `None` if no files are used.
-    pub fn failover_file(&self, key: &Key) -> Result<Option<PathBuf>, Error> {
+    pub(super) fn failover_file(&self, key: &Key) -> Result<Option<PathBuf>, Error> {
         self.file("data/config-data", key)
     }
 
     /// Where the last value that a server gave is kept.
-    pub fn snapshot_file(&self, key: &Key) -> Result<Option<PathBuf>, Error> {
+    pub(super) fn snapshot_file(&self, key: &Key) -> Result<Option<PathBuf>, Error> {
         self.file("snapshot", key)
     }
 

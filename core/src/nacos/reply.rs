@@ -18,7 +18,7 @@ pub struct Reply {
     pub(super) headers: HeaderMap,
     pub(super) text: String,
     pub(super) attempts: Vec<Attempt>,
-    url: Option<Url>,
+    pub(super) url: Option<Url>,
 }
 
 impl Reply {

@@ -10,8 +10,10 @@ use okwire_blocking::mock::{Mock, Reply};
 
 const PAUSE: Duration = Duration::from_secs(60);
 
+type Stop = (fn(&Client), ErrorKind);
+
 /// Each way to stop work that is tagged 7, with the error that it gives.
-const STOPS: [(fn(&Client), ErrorKind); 3] = [
+const STOPS: [Stop; 3] = [
     (|client| assert_eq!(client.cancel_all(), 1), ErrorKind::Cancelled),
     (
         |client| assert_eq!([8, 7, 7].map(|tag| client.cancel_tagged(&tag)), [0, 1, 0]),

@@ -3,6 +3,7 @@
 mod agent;
 mod configs;
 mod real;
+mod stopping;
 mod watching;
 
 use std::collections::BTreeMap;

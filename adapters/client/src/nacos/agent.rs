@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use okwire_core::nacos::{Key, Profile, Protocol};
+use okwire_core::nacos::Profile;
 
 use super::Configs;
 use super::link::Link;
@@ -18,7 +18,7 @@ const INSTANCES_KEPT: Duration = Duration::from_secs(10);
 /// Sends requests to a Nacos cluster: signed, logged in, and to another server when one fails. Clones
 /// share everything.
 pub struct Agent<M = Async> {
-    link: Arc<Link>,
+    link: Link,
     mode: PhantomData<fn() -> M>,
 }
 
@@ -26,16 +26,13 @@ impl<M: Mode> Agent<M> {
     /// An agent that shares this client's settings, dispatcher and pool. It sends nothing yet.
     pub fn new(client: &Client<M>, profile: Profile) -> Result<Self> {
         let link = Link::new(&client.clone().into_mode(), profile)?;
-        Ok(Self { link: Arc::new(link), mode: PhantomData })
+        Ok(Self { link, mode: PhantomData })
     }
 
     /// Gets the server list, logs in and asks for a config, so that a mistake shows at start-up.
     /// Without it, the first call does the same.
     pub fn start(&self) -> M::Done<'_, ()> {
-        let link = &self.link;
-        M::finish(link.raw.hub(), async {
-            link.get_from_server(&Key::from("okwire")).await.map(drop)
-        })
+        M::finish(self.link.hub(), async { self.link.clone().errand().start().await })
     }
 
     /// Begins a GET of a path below the context path, with these parameters in its query.
@@ -56,7 +53,7 @@ impl<M: Mode> Agent<M> {
 
     fn request(&self, method: Method, path: &str, params: &[(&str, &str)]) -> RequestBuilder<M> {
         let request = self.link.protocol.raw(method, path, params);
-        RequestBuilder::new(self.link.raw.clone().into_mode(), request)
+        RequestBuilder::new(self.link.client.clone().into_mode(), request)
     }
 
     /// The config API.
@@ -69,11 +66,7 @@ impl<M: Mode> Agent<M> {
         let (link, service) = (self.link.clone(), Arc::<str>::from(service));
         let discovery = Discovery::new(format!("{}/{service}", self.name()), move |_| {
             let (link, service) = (link.clone(), service.clone());
-            async move {
-                let request = |dialect| link.protocol.instances(dialect, &service);
-                let (dialect, reply) = link.converse(&link.raw, request).await?;
-                Protocol::read_instances(dialect, &reply)
-            }
+            async move { link.errand().instances(&service).await }
         });
         discovery.every(INSTANCES_KEPT)
     }
@@ -102,7 +95,7 @@ impl<M> Agent<M> {
 
     /// The Nacos servers, to see their health.
     pub fn cluster(&self) -> &Cluster {
-        self.link.raw.cluster().expect("an agent's client has a cluster")
+        self.link.cluster()
     }
 }
 

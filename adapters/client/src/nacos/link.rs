@@ -1,28 +1,31 @@
-//! What an agent and all that comes from it share: the protocol, and the clients that speak it.
+//! Gives the core's errands their calls, their files and their clock.
 
-use std::sync::{Arc, Mutex};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use okwire_core::nacos::{DEFAULT_PORT, Dialect, Key, Profile, Protocol, Reply, Servers};
-use okwire_core::portable::lock;
+use okwire_core::nacos::{DEFAULT_PORT, Errand, Host, Profile, Protocol, Purpose, Reply, Servers};
 
-use crate::{Client, Cluster, Discovery, Request, Result, Time};
+use super::files;
+use crate::driver::{Hub, Lane, unblock};
+use crate::series::Series;
+use crate::{Client, Cluster, Discovery, Error, ErrorKind, Method, Request, Result, Time, Url};
 
+/// What an agent and all that comes from it share: the protocol, and the clients that speak it.
+#[derive(Clone)]
 pub(super) struct Link {
     pub(super) protocol: Arc<Protocol>,
     /// These three differ only in their retry policy.
-    pub(super) raw: Client,
-    pub(super) reader: Client,
-    pub(super) writer: Client,
-    ping: Mutex<Ping>,
+    pub(super) client: Client,
+    reader: Client,
+    writer: Client,
 }
 
-#[derive(Default)]
-struct Ping {
-    /// When the latest began.
-    sent: Option<Time>,
-    /// The origin of the server that answered the latest to end.
-    answerer: Option<String>,
+/// The host of one errand.
+pub(super) struct Runner {
+    link: Link,
+    series: Series,
 }
 
 impl Link {
@@ -40,58 +43,73 @@ impl Link {
                 discovery.cluster()
             }
         };
-        let raw =
+        let client =
             client.new_builder().try_set(|settings| protocol.set_up(settings, cluster)).build()?;
-        let reader = raw.new_builder().retry(Protocol::read_policy()).build()?;
-        let writer = raw.new_builder().retry(Protocol::write_policy()).build()?;
-        Ok(Self { protocol, raw, reader, writer, ping: Mutex::default() })
+        let reader = client.new_builder().retry(Purpose::Read.policy()).build()?;
+        let writer = client.new_builder().retry(Purpose::Write.policy()).build()?;
+        Ok(Self { protocol, client, reader, writer })
     }
 
-    pub(super) fn now(&self) -> Time {
-        self.raw.hub().platform().now()
+    pub(super) fn hub(&self) -> &Arc<Hub> {
+        self.client.hub()
     }
 
-    /// Sends a request in each dialect that may be served, until one is.
-    pub(super) async fn converse(
-        &self,
-        client: &Client,
-        request: impl Fn(Dialect) -> Result<Request>,
-    ) -> Result<(Dialect, Reply)> {
-        let mut refusal = None;
-        for dialect in self.protocol.dialects() {
-            let reply = exchange(client, request(dialect)?).await?;
-            if !reply.is_unserved() {
-                self.protocol.served(dialect);
-                return Ok((dialect, reply));
-            }
-            refusal.get_or_insert_with(|| reply.refusal());
-        }
-        Err(refusal.expect("there is always a dialect to try"))
+    pub(super) fn cluster(&self) -> &Cluster {
+        self.client.cluster().expect("an agent's client has a cluster")
     }
 
-    /// Moves the client to a server that is alive, and names it. `None` if none has answered, or there
-    /// is no other to move to. A ping that began less than `fresh` ago serves for this one too.
-    pub(super) async fn live_server(&self, key: &Key, fresh: Duration) -> Option<String> {
-        if self.raw.cluster()?.health().len() == 1 {
-            return None;
-        }
-        if self.claim_ping(fresh) {
-            let response = self.raw.new_call(self.protocol.ping(key).ok()?).execute().await.ok();
-            lock(&self.ping).answerer = response.map(|response| response.url().origin().into());
-        }
-        lock(&self.ping).answerer.clone()
-    }
-
-    fn claim_ping(&self, fresh: Duration) -> bool {
-        let (mut ping, now) = (lock(&self.ping), self.now());
-        let is_due = ping.sent.is_none_or(|sent| sent + fresh <= now);
-        ping.sent = if is_due { Some(now) } else { ping.sent };
-        is_due
+    /// Begins an errand, which `cancel_all` and `shutdown` stop from now on.
+    pub(super) fn errand(self) -> Errand<Runner> {
+        let untagged = Request::new(Method::GET, Url::parse_path("/").expect("it is a path"));
+        let series = Series::begin(self.hub(), untagged);
+        Errand::new(self.protocol.clone(), Runner { link: self, series })
     }
 }
 
-pub(super) async fn exchange(client: &Client, request: Request) -> Result<Reply> {
-    let mut response = client.new_call(request).execute().await?;
-    let body = response.buffer().await?;
-    Reply::new(&response.into_core(client.hub()), &body)
+impl Host for Runner {
+    fn now(&self) -> Time {
+        self.link.hub().platform().now()
+    }
+
+    fn servers(&self) -> usize {
+        self.link.cluster().health().len()
+    }
+
+    async fn pause(&self, duration: Duration) -> Result<()> {
+        self.series.pause(duration).await;
+        self.series.check()
+    }
+
+    async fn send(&self, purpose: Purpose, request: Request) -> Result<Reply> {
+        let client = match purpose {
+            Purpose::Read => &self.link.reader,
+            Purpose::Write => &self.link.writer,
+            Purpose::Other => &self.link.client,
+        };
+        let mut response = self.series.send(client, request).await?;
+        let body = response.buffer().await?;
+        Reply::new(response.head(), &body)
+    }
+
+    async fn read(&self, file: PathBuf) -> Result<Option<String>> {
+        self.on_disk(file, files::read).await
+    }
+
+    async fn save(&self, file: PathBuf, text: Option<String>) -> Result<()> {
+        self.on_disk(file, |file| files::save(file, text)).await
+    }
+}
+
+impl Runner {
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        file: PathBuf,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let work = move || {
+            let failed = || Error::new(ErrorKind::File, format!("cannot use {}", file.display()));
+            work(&file).map_err(|error| failed().caused_by(error))
+        };
+        unblock(&**self.link.hub().platform().executor(), Lane::Io, work).await?
+    }
 }

@@ -14,7 +14,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The core makes the requests and reads the replies. This module sends them and keeps the files.
+//! The core makes the requests, reads the replies and decides what follows. This module sends them
+//! and keeps the files.
 
 mod agent;
 mod configs;
