@@ -84,8 +84,7 @@ impl Chain {
         let given_up = scopeguard::guard(hub, |hub| {
             let hub = hub.clone();
             after_unlock(move || {
-                hub.with(|state, now| {
-                    state.stop_waiting(topic);
+                hub.leave(topic, |state, now| {
                     if let Some(hook) = state.hooks.running.get_mut(&stage) {
                         (hook.is_proceeding, hook.proceeded) = (false, None);
                         state.engine.resume(now, stage, Reply::Step(Step::Wait));

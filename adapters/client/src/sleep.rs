@@ -24,10 +24,7 @@ pub(crate) fn sleep(
     });
     let hub = scopeguard::guard(hub.clone(), move |hub| {
         after_unlock(move || {
-            hub.with(|state, _| {
-                state.engine.cancel_alarm(alarm);
-                state.stop_waiting(Topic::Alarm(alarm));
-            });
+            hub.leave(Topic::Alarm(alarm), |state, _| state.engine.cancel_alarm(alarm));
         });
     });
     Box::pin(poll_fn(move |cx| {

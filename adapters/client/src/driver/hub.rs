@@ -12,7 +12,7 @@ use okwire_core::portable::lock;
 use okwire_core::{Engine, Time};
 
 use super::state::Chore;
-use super::{Carrier, Lane, Platform, State, scope, tasks};
+use super::{Carrier, Lane, Platform, State, Topic, scope, tasks};
 use crate::{Error, ErrorKind, Result};
 
 /// How often the engine is told the date, which may jump.
@@ -88,6 +88,21 @@ impl Hub {
         let polled = poll();
         self.platform.assist(self);
         polled
+    }
+
+    /// As [`Self::with`], for a caller who stops waiting for `topic`. It may have been
+    /// [nudged](Self::nudge) to do the I/O that others wait for, so it does that as it goes.
+    pub(crate) fn leave<T>(
+        self: &Arc<Self>,
+        topic: Topic,
+        input: impl FnOnce(&mut State, Time) -> T,
+    ) -> T {
+        let value = self.with(|state, now| {
+            state.stop_waiting(topic);
+            input(state, now)
+        });
+        self.platform.assist(self);
+        value
     }
 
     /// Looks at the state without giving the engine any input.

@@ -125,8 +125,7 @@ async fn fill(
     };
     // The call holds its permit while it waits for this body, so calls that the body makes must not queue.
     let failure = guarded(culprit, Some(Nesting::default()), copy).await.err();
-    hub.with(|state, now| {
-        state.stop_waiting(Topic::Pipe(pipe));
+    hub.leave(Topic::Pipe(pipe), |state, now| {
         failure.map(|error| state.engine.write_pipe(now, pipe, Err(error)))
     });
 }

@@ -265,7 +265,7 @@ impl Link {
 
     fn shut(&mut self) {
         if let Outgoing::Open(pipe) = std::mem::replace(&mut self.outgoing, Outgoing::Shut) {
-            self.hub.peek(|state| state.stop_waiting(Topic::Pipe(pipe)));
+            self.hub.leave(Topic::Pipe(pipe), |_, _| ());
         }
     }
 }
