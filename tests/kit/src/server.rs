@@ -192,7 +192,12 @@ impl Shared {
         match self.protocol {
             Protocol::Http1 => http1::Builder::new().serve_connection(io, service).await?,
             Protocol::Http2 => {
-                http2::Builder::new(TokioExecutor::new()).serve_connection(io, service).await?
+                // Tests cancel streams faster than a public server would put up with.
+                http2::Builder::new(TokioExecutor::new())
+                    .max_pending_accept_reset_streams(usize::MAX)
+                    .max_local_error_reset_streams(None)
+                    .serve_connection(io, service)
+                    .await?
             }
         }
         Ok(())
