@@ -75,6 +75,7 @@ impl TlsConfig {
     }
 
     /// The cryptography in use: `ring` if that feature is on, else `aws-lc-rs`, else the process's default.
+    #[allow(deprecated, reason = "rustls advises against ring, which only its feature chooses")]
     pub fn provider() -> Result<Arc<CryptoProvider>, Error> {
         let provider = cfg_select! {
             feature = "ring" => { Some(Arc::new(rustls::crypto::ring::default_provider())) }
