@@ -1,8 +1,5 @@
-# Every Rust file is formatted, those of the separate workspaces too.
+# Every Rust file is formatted, in whichever workspace.
 . tests/steps/lib.sh
 
 need_component fmt rustfmt
-cargo fmt --all --check
-for manifest in tests/*/Cargo.toml; do
-  if grep -q '^\[workspace\]' "$manifest"; then cargo fmt --all --check --manifest-path "$manifest"; fi
-done
+find . \( -name target -o -name node_modules \) -prune -o -name '*.rs' -print0 | xargs -0 rustfmt --check --edition 2024

@@ -1,7 +1,6 @@
 # The WebSocket server, the form parser and the proxy that tests/tests/bodies talks to.
 . tests/steps/lib.sh
 
-need tinyproxy tinyproxy
-need node nodejs
-need npm npm
+need tinyproxy tinyproxy-bin
+need_node
 npm ci --silent --prefix tests/tests/bodies/peer

@@ -5,7 +5,7 @@ need curl curl
 need microsocks microsocks
 need nghttpd nghttp2-server
 need nginx nginx
-need node nodejs
+need_node
 need tinyproxy tinyproxy-bin
 need xz xz-utils
 # Unoptimised, r-nacos builds in a few minutes and is fast enough.

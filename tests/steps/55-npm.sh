@@ -1,7 +1,7 @@
 # The npm package: its Rust and its scripts are clean, it builds, and it works in Node, Chromium and Vite.
 . tests/steps/lib.sh
 
-need node nodejs npm
+need_node
 need chromium chromium
 
 clippy=(tests/wasm-toolchain cargo clippy --locked --target wasm32-unknown-unknown -p okwire-wasm)

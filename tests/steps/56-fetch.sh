@@ -1,7 +1,7 @@
 # The Rust adapter for browsers is clean, and one program runs alike natively and in Chromium.
 . tests/steps/lib.sh
 
-need node nodejs npm
+need_node
 need chromium chromium
 [ -d wasm/node_modules ] || npm ci --prefix wasm --no-audit --no-fund
 

@@ -43,3 +43,22 @@ need_crate() {
 need_component() {
   cargo "$1" --version >/dev/null 2>&1 || rustup component add "$2"
 }
+
+# need_node: puts Node 20.19 or later, and npm, on PATH. Debian 12's is too old for the tools in wasm/.
+need_node() {
+  PATH=$TOOLS/node/bin:$PATH
+  has_node && return
+  if have micromamba; then conda_install node nodejs=22; else need npm nodejs npm; fi
+  hash -r
+  has_node || fail "Please install Node 20.19 or later, with npm."
+}
+
+has_node() {
+  have node && have npm && printf 'v20.19\n%s\n' "$(node --version)" | sort --version-sort --check=quiet
+}
+
+# features_of CRATE: its features, one a line.
+features_of() {
+  cargo metadata --no-deps --format-version 1 |
+    jq --raw-output --arg crate "$1" '.packages[] | select(.name == $crate) | .features | keys - ["default"] | .[]'
+}
