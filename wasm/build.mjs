@@ -1,4 +1,4 @@
-// Builds the package into dist/: the Rust three times (see src/builds/), then the TypeScript and its types.
+// Builds the package into dist/: the Rust four times (see src/builds/), then the TypeScript and its types.
 
 import { execFileSync } from 'node:child_process'
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
@@ -19,7 +19,7 @@ const run = (program, parameters, env) => execFileSync(program, parameters, { st
 function compile(features) {
   const flags = ['-Zunstable-options', '-Cpanic=immediate-abort', '-Zlocation-detail=none', '-Zfmt-debug=none', `--remap-path-prefix=${homedir()}=`]
   const small = ['--profile=small', '-Zbuild-std=std,panic_abort', '-Zbuild-std-features=optimize_for_size']
-  const crate = ['--locked', '-p', 'okwire-wasm', '--target=wasm32-unknown-unknown', `--features=${features}`]
+  const crate = ['--locked', '-p', 'okwire-wasm', '--target=wasm32-unknown-unknown', '--no-default-features', `--features=${features}`]
   run('bash', [join(root, 'tests/wasm-toolchain'), 'cargo', 'build', ...crate, ...small], {
     CARGO_ENCODED_RUSTFLAGS: flags.join('\x1f'),
     CARGO_TARGET_DIR: target,
@@ -65,14 +65,15 @@ process.prependListener('uncaughtException', error => {
 })
 
 if (!process.argv.includes('--scripts-only')) {
-  await generate('base', '')
-  await generate('full', 'full')
+  await generate('base', 'engine')
+  await generate('servers', 'servers')
   await generate('caching', 'cache')
+  await generate('events', 'events')
 }
 
 rmSync('dist', { recursive: true, force: true })
-const onDemand = { index: 'src/index.ts', upload: 'src/upload.ts', events: 'src/events.ts', base: 'src/builds/base.ts', full: 'src/builds/full.ts', caching: 'src/builds/caching.ts' }
-await bundle(onDemand, /^\.\/(upload|events|base|full|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
+const onDemand = { index: 'src/index.ts', upload: 'src/upload.ts', events: 'src/events.ts', base: 'src/builds/base.ts', servers: 'src/builds/servers.ts', caching: 'src/builds/caching.ts' }
+await bundle(onDemand, /^\.\/(upload|events|base|servers|caching)\.ts$/, ({ path }) => ({ path: path.replace('.ts', '.js'), external: true }))
 await bundle({ static: 'src/index.ts' }, /on-demand/, () => ({ path: resolve('src/builds/at-once.ts') }))
 run(process.execPath, ['node_modules/typescript/bin/tsc', '--noEmit', 'false', '--emitDeclarationOnly', '--declaration', '--outDir', 'generated/types'])
 for (const name of ['index', 'types', 'errors', 'client', 'response']) copyFileSync(`generated/types/${name}.d.ts`, `dist/${name}.d.ts`)

@@ -5,9 +5,9 @@ need_node
 need chromium chromium
 
 clippy=(tests/wasm-toolchain cargo clippy --locked --target wasm32-unknown-unknown -p okwire-wasm)
-"${clippy[@]}" -- -D warnings
-"${clippy[@]}" --features full -- -D warnings
-"${clippy[@]}" --features cache -- -D warnings
+for build in engine servers cache events; do
+  "${clippy[@]}" --no-default-features --features "$build" -- -D warnings
+done
 
 cd wasm
 npm ci --no-audit --no-fund

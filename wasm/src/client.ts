@@ -6,7 +6,6 @@ import { current } from './hooks.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { href } from './imports.ts'
-import { load } from './load.ts'
 import { fromInit, fromRequest, isRequest, mergeHeaders, resolve, toInit, withSearch } from './message.ts'
 import type { Message } from './message.ts'
 import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, POLICIES, check } from './options.ts'
@@ -60,7 +59,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
     patch: shortcut('PATCH'),
     delete: shortcut('DELETE'),
     async *events(input, options) {
-      yield* (await import('./events.ts')).events(load, (each, method) => send(profile, nest, input, each, method), options)
+      yield* (await import('./events.ts')).events((each, method) => send(profile, nest, input, each, method), options)
     },
     extend: options => clientOf(new Profile(family, check(options, DERIVED, '', CLIENT_INIT), profile), nest),
     counts: () => family.counts(),

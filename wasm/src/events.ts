@@ -1,10 +1,11 @@
 // Server-sent events: makes the calls of a subscription, whose rules are the core's.
 // It is downloaded on demand as a file of its own, so it shares no state or class with the rest.
 
+import * as build from './builds/subscription.ts'
 import { wakeAt } from './clock.ts'
 import type { CallError } from './errors.ts'
 import { ignore } from './imports.ts'
-import type { load } from './load.ts'
+import { load } from './load.ts'
 import { follow } from './signals.ts'
 import type { EventOptions, RequestOptions, ServerEvent } from './types.ts'
 
@@ -16,8 +17,8 @@ const OPEN_ENDED: RequestOptions = { longPoll: 20_000, idleTimeout: Infinity, de
 
 type Open = (options: RequestOptions, method: string) => Promise<Response>
 
-export async function* events(loadBuild: typeof load, open: Open, { lastEventId = '', method = 'GET', ...options }: EventOptions = {}): AsyncGenerator<ServerEvent, void> {
-  const { Subscription } = await loadBuild(1)
+export async function* events(open: Open, { lastEventId = '', method = 'GET', ...options }: EventOptions = {}): AsyncGenerator<ServerEvent, void> {
+  const { Subscription } = await load(build)
   const subscription = new Subscription(method.toUpperCase(), Number(options.idempotent), `${lastEventId}`, Math.random() * 2 ** 32)
   for (;;) {
     const [headers, id] = [new Headers(options.headers), subscription.resume_from()]

@@ -1,5 +1,6 @@
 // The dispatcher that a client shares with those derived from it, and the wait for its wasm.
 
+import { getBuild } from './builds/on-demand.ts'
 import type { Level } from './builds/on-demand.ts'
 import { Hub } from './hub.ts'
 import { load } from './load.ts'
@@ -58,7 +59,7 @@ export class Family {
     await undefined
     const level = this.#level
     try {
-      const { Engine } = await load(level)
+      const { Engine } = await load(getBuild(level))
       if (level !== this.#level) return this.#load()
       this.#hubs.push((this.#hub = new Hub(new Engine(Math.random() * 2 ** 32))))
       this.setLimits({})

@@ -1,16 +1,17 @@
 // Loads the wasm. It travels packed inside a script, so that no bundler has an asset to find.
 
-import { getBuild } from './builds/on-demand.ts'
-import type { Build, Level } from './builds/on-demand.ts'
+/** A wasm module with its bindings. */
+interface Packed {
+  bindings: { default(source: { module_or_path: ArrayBuffer }): Promise<unknown> }
+  packed: string
+}
 
-type Bindings = Build['bindings']
+const started = new WeakMap<Packed, Promise<unknown>>()
 
-const started = new WeakMap<Build, Promise<unknown>>()
-
-export async function load(level: Level): Promise<Bindings> {
+export async function load<Build extends Packed>(coming: Build | Promise<Build>): Promise<Build['bindings']> {
   let hint = ''
   try {
-    const build = await getBuild(level)
+    const build = await coming
     hint = " (a Content-Security-Policy must allow 'wasm-unsafe-eval')"
     if (!started.has(build)) started.set(build, start(build))
     await started.get(build)
@@ -20,7 +21,7 @@ export async function load(level: Level): Promise<Bindings> {
   }
 }
 
-async function start({ bindings, packed }: Build): Promise<unknown> {
+async function start({ bindings, packed }: Packed): Promise<unknown> {
   const binary = atob(packed)
   const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index))
   const unpacked = new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip')))

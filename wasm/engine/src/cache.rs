@@ -15,7 +15,8 @@ use okwire_core::pipeline::{Context, Stage, Step};
 use okwire_core::{Body, Error, ErrorKind, Event, Request, Response, Settings};
 use wasm_bindgen::prelude::*;
 
-use crate::host::{Host, Thrown, count};
+use crate::host::{Host, Thrown};
+use crate::units::count;
 use crate::{Config, Engine, message};
 
 const DEFAULT_SIZE: usize = 32 << 20;

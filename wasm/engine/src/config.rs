@@ -9,7 +9,7 @@ use okwire_core::pipeline::{Authenticate, HostInterceptor, RetryPolicy, Stage};
 use wasm_bindgen::prelude::*;
 
 use crate::Engine;
-use crate::host::{count, span};
+use crate::units::{count, span};
 
 /// The settings of a client.
 #[wasm_bindgen]
@@ -29,7 +29,7 @@ impl Engine {
     /// Has the next config share the parent's credentials, and perhaps its servers.
     pub fn inherit(&mut self, parent: &Config, servers: bool) {
         self.draft.authenticator = parent.0.authenticator.clone();
-        if cfg!(feature = "full") && servers {
+        if cfg!(feature = "servers") && servers {
             self.draft.cluster = parent.0.cluster.clone();
         }
     }

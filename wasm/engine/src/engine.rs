@@ -14,7 +14,8 @@ use okwire_core::{
 };
 use wasm_bindgen::prelude::*;
 
-use crate::host::{self, Host, Thrown, count, millis, span, time};
+use crate::host::{self, Host, Thrown};
+use crate::units::{self, count, millis, span, time};
 use crate::{Config, Turn, message};
 
 /// One dispatcher with its calls.
@@ -34,8 +35,7 @@ impl Engine {
     #[wasm_bindgen(constructor)]
     pub fn new(seed: u32) -> Self {
         Url::set_parser(host::parse_url);
-        #[cfg(not(feature = "full"))]
-        okwire_core::message::headers::set_date_parser(|text| span(host::parse_date(text)));
+        units::lend_date_parser();
         Self {
             core: okwire_core::Engine::new(Fetch::default(), seed.into()),
             now: Time::ZERO,

@@ -8,8 +8,7 @@ use okwire_core::http::{HeaderMap, HeaderName, HeaderValue};
 use okwire_core::{Error, ErrorKind, Request, Time, Url, fetch};
 use wasm_bindgen::prelude::*;
 
-use crate::host::{count, millis, time};
-use crate::message;
+use crate::units::{self, count, millis, stand_in, time};
 
 const FINISH: f64 = -1.0;
 /// With the error that JavaScript has.
@@ -38,8 +37,9 @@ impl Subscription {
         last_event_id: &str,
         seed: u32,
     ) -> Result<Self, JsError> {
+        units::lend_date_parser();
         let url = Url::parse_path("/").map_err(refuse)?;
-        let mut request = Request::new(message::stand_in(method), url);
+        let mut request = Request::new(stand_in(method), url);
         request.options_mut().idempotent = count(idempotent).map(|word| word == 1);
         if let Ok(id) = HeaderValue::from_str(last_event_id) {
             request.headers_mut().insert(const { HeaderName::from_static("last-event-id") }, id);

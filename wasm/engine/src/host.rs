@@ -1,13 +1,13 @@
 //! What JavaScript offers the engine, and how errors and events are put to it.
 
 use std::fmt;
-use std::time::Duration;
 
 use okwire_core::listener::{CallEvent, EventKind};
-use okwire_core::{Attempt, Error, ErrorKind, Time, Timer, Url};
+use okwire_core::{Attempt, Error, ErrorKind, Timer, Url};
 use wasm_bindgen::prelude::*;
 
 use crate::Turn;
+use crate::units::millis;
 
 #[wasm_bindgen]
 extern "C" {
@@ -76,13 +76,6 @@ extern "C" {
         attempts: usize,
         cause: JsValue,
     ) -> JsValue;
-}
-
-#[wasm_bindgen]
-extern "C" {
-    #[cfg(not(feature = "full"))]
-    #[wasm_bindgen(js_namespace = Date, js_name = parse)]
-    pub fn parse_date(text: &str) -> f64;
 }
 
 #[wasm_bindgen(raw_module = "../../src/imports.ts")]
@@ -170,22 +163,6 @@ pub fn parse_url(text: &str, base: Option<&str>) -> Result<String, String> {
         _ => href(text),
     };
     Some(href).filter(|href| !href.is_empty()).ok_or_else(|| "it cannot be parsed".into())
-}
-
-pub fn time(millis: f64) -> Time {
-    Time::from_nanos((millis * 1e6) as u64)
-}
-
-pub fn span(millis: f64) -> Option<Duration> {
-    (!millis.is_nan()).then(|| time(millis) - Time::ZERO)
-}
-
-pub fn count(number: f64) -> Option<usize> {
-    (!number.is_nan()).then_some(number as usize)
-}
-
-pub fn millis(time: impl Into<Time>) -> f64 {
-    time.into().finite().map_or(f64::INFINITY, |time| time.as_nanos() as f64 / 1e6)
 }
 
 impl fmt::Display for Thrown {

@@ -10,19 +10,24 @@
 
 #[cfg(feature = "cache")]
 mod cache;
+#[cfg(feature = "engine")]
 mod config;
+#[cfg(feature = "engine")]
 mod engine;
-#[cfg(feature = "full")]
+#[cfg(feature = "events")]
 mod events;
+#[cfg(feature = "engine")]
 mod host;
+#[cfg(feature = "engine")]
 mod message;
-#[cfg(feature = "full")]
+#[cfg(feature = "servers")]
 mod servers;
+#[cfg(feature = "engine")]
 mod turn;
+mod units;
 
-pub use config::Config;
-pub use engine::Engine;
-pub use turn::Turn;
+#[cfg(feature = "engine")]
+pub use {config::Config, engine::Engine, turn::Turn};
 
 /// Smaller and faster than the default.
 #[global_allocator]

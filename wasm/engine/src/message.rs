@@ -5,13 +5,14 @@
 use std::cell::Cell;
 
 use okwire_core::http::header::{AUTHORIZATION, COOKIE, DATE, RETRY_AFTER};
-use okwire_core::http::{HeaderMap, HeaderName, HeaderValue, Method};
+use okwire_core::http::{HeaderMap, HeaderName, HeaderValue};
 use okwire_core::message::headers::{self, IDEMPOTENCY_KEY};
 use okwire_core::message::{Followed, RequestBody, Source};
 use okwire_core::{Body, Error, Request, Response, Settings, Timeouts, fetch};
 use wasm_bindgen::JsValue;
 
 use crate::host;
+use crate::units::{count, millis, stand_in};
 
 /// What JavaScript has of a request, with its URL as that has it.
 struct Parcel {
@@ -34,25 +35,13 @@ pub fn request(
 ) -> Result<Request, Error> {
     let mut request = Request::new(stand_in(method), settings.parse_url(url)?);
     add_headers(request.headers_mut(), headers);
-    let length = host::count(length).map(|length| length as u64);
+    let length = count(length).map(|length| length as u64);
     request.set_body(Source::new(
         Box::new(Parcel { message, url: url.into() }),
         length,
         !is_stream,
     ));
     Ok(request)
-}
-
-/// The core asks of a method only whether it is safe or idempotent; JavaScript sends the real one.
-pub fn stand_in(method: &str) -> Method {
-    match method {
-        "GET" => Method::GET,
-        "HEAD" => Method::HEAD,
-        "OPTIONS" => Method::OPTIONS,
-        "PUT" => Method::PUT,
-        "DELETE" => Method::DELETE,
-        _ => Method::POST,
-    }
 }
 
 /// Gives JavaScript the message behind a request, with the URL and headers as the core has them.
@@ -111,7 +100,7 @@ pub fn response(response: JsValue, status: u16, headers: &str, followed: u8) -> 
 pub fn idle_limit(response: &Response) -> f64 {
     let client = &Timeouts::default();
     let timeouts = response.request().map_or(client, |request| &request.options().timeouts);
-    host::millis(timeouts.idle_limit(client))
+    millis(timeouts.idle_limit(client))
 }
 
 /// A body that stands for a `Response`.

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use okwire_core::cluster::{Cluster, Hedging, Strategy};
+use okwire_core::Error;
+use okwire_core::cluster::{Cluster, Hedging, ServerList, Strategy};
 use wasm_bindgen::prelude::*;
 
-use crate::host::{Host, millis, span};
+use crate::host::Host;
+use crate::units::{millis, span};
 use crate::{Config, Engine};
 
 #[wasm_bindgen]
@@ -49,9 +51,10 @@ impl Engine {
         };
         let mut cluster = match self.draft.cluster.take() {
             Some(inherited) => inherited,
-            None => Cluster::new([servers])
-                .map_err(|error| self.refuse(host, &error))?
-                .strategy(strategy),
+            None => {
+                let list = read(servers).map_err(|error| self.refuse(host, &error))?;
+                Cluster::of(list).strategy(strategy)
+            }
         };
         if let Some(limit) = span(attempt_timeout) {
             cluster = cluster.attempt_timeout(limit);
@@ -62,9 +65,11 @@ impl Engine {
 
     /// Changes a client's list.
     pub fn set_servers(&self, host: &Host, config: &Config, servers: &str) -> Result<(), JsValue> {
-        let changed =
-            config.0.cluster.iter().try_for_each(|cluster| cluster.set_servers([servers]));
-        changed.map_err(|error| host.convert(&error))
+        let list = read(servers).map_err(|error| host.convert(&error))?;
+        if let Some(cluster) = &config.0.cluster {
+            cluster.set_list(list);
+        }
+        Ok(())
     }
 
     /// Tells `roll` of each of a client's servers.
@@ -82,8 +87,12 @@ impl Engine {
     }
 
     /// Gives up the next config, lest a later one inherit from it.
-    fn refuse(&mut self, host: &Host, error: &okwire_core::Error) -> JsValue {
+    fn refuse(&mut self, host: &Host, error: &Error) -> JsValue {
         self.draft = Default::default();
         host.convert(error)
     }
+}
+
+fn read(lines: &str) -> Result<ServerList, Error> {
+    ServerList::from_urls(lines.split_ascii_whitespace())
 }

@@ -6,5 +6,5 @@ export type Build = typeof import('./caching.ts')
 export type Level = 0 | 1 | 2
 
 export function getBuild(level: Level): Promise<Build> {
-  return (level > 1 ? import('./caching.ts') : level ? import('./full.ts') : import('./base.ts')) as Promise<unknown> as Promise<Build>
+  return (level > 1 ? import('./caching.ts') : level ? import('./servers.ts') : import('./base.ts')) as Promise<unknown> as Promise<Build>
 }

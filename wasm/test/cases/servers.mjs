@@ -46,6 +46,10 @@ export default {
     assert.include((await failure(client.setServers([]))).message, 'servers')
   },
 
+  async 'takes each URL as one server, whatever its path holds'(servers) {
+    assert.equal((await inOrder([`${servers[0]}/a;v=1,2`]).get('b').json()).url, '/a;v=1,2/b')
+  },
+
   async 'keeps failover under an interceptor that copies the request'(servers) {
     const urls = []
     const copy = chain => (urls.push(chain.request.url), chain.proceed(new Request(chain.request)))
