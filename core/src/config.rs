@@ -26,6 +26,9 @@ pub struct Settings {
     pub max_redirects: u32,
     /// Whether a redirect may lead from https to http.
     pub allow_downgrade: bool,
+    /// Headers of the caller's own that follow a redirect to any origin, as the standard ones do.
+    #[cfg(feature = "wire")]
+    pub redirect_headers: Vec<http::HeaderName>,
     /// Whether to ask for compressed bodies and decode them.
     pub decompress: bool,
     /// When a request is sent again.
@@ -90,6 +93,8 @@ impl Default for Settings {
             timeouts: Timeouts::default(),
             max_redirects: 20,
             allow_downgrade: false,
+            #[cfg(feature = "wire")]
+            redirect_headers: Vec::new(),
             decompress: true,
             retry: RetryPolicy::default(),
             cluster: None,
@@ -136,7 +141,7 @@ impl Settings {
         for name in self.headers.keys() {
             if !request.headers().contains_key(name) {
                 for value in self.headers.get_all(name) {
-                    if !headers::is_secret(name, value) || self.is_home(request.url()) {
+                    if !headers::may_be_secret(name, value) || self.is_home(request.url()) {
                         request.headers_mut().append(name, value.clone());
                     }
                 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Cluster, ServerList};
+use crate::engine::EngineId;
 use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
 use crate::portable::{AnyValue, lock};
 use crate::{AttemptId, Error, ErrorKind, Time, Url};
@@ -28,15 +29,28 @@ struct Discover {
 #[derive(Default)]
 struct Schedule {
     due: Time,
-    /// Calls wait for the refresh under way until then.
+    /// Calls that have an old list wait for a refresh until then.
     wait_until: Time,
-    waiters: Vec<AttemptId>,
+    /// Clients with engines of their own may share the cluster. One that has to wait runs its own.
+    refreshes: Vec<Refresh>,
     failure: Option<Error>,
-    is_refreshing: bool,
 }
 
-/// Marks the run that refreshes.
-struct Refresh;
+struct Refresh {
+    engine: EngineId,
+    run: AttemptId,
+    ends: Time,
+    waiters: Vec<AttemptId>,
+}
+
+/// What a run of the stage is doing.
+#[derive(Default, PartialEq)]
+enum Doing {
+    #[default]
+    Nothing,
+    Waiting,
+    Refreshing,
+}
 
 impl Cluster {
     /// For hosts: a cluster whose list comes from `source`, at most once `every` so often. `name` tells
@@ -58,18 +72,21 @@ impl Stage for Discover {
             return Step::Proceed(cx.request().clone());
         };
         let (now, is_empty, mut schedule) = (cx.now(), cluster.size() == 0, lock(&self.schedule));
+        // An engine may have gone in the middle of its refresh.
+        schedule.refreshes.retain(|refresh| now < refresh.ends);
         if schedule.due <= now {
             // After a long pause, an address may have passed to another service.
             if schedule.due + self.every <= now {
                 schedule.wait_until = now + WAIT_WITH_OLD_LIST;
             }
-            (schedule.is_refreshing, schedule.due) = (true, now + SOURCE_TIMEOUT);
-            cx.spawn(Refresh);
+            schedule.due = schedule.own_refresh(cx).ends;
         }
-        let wait_until = if is_empty { schedule.due } else { schedule.wait_until };
-        if schedule.is_refreshing && now < wait_until {
-            schedule.waiters.push(cx.id());
-            cx.set_timer(wait_until);
+        let wait_until = if is_empty { Time::NEVER } else { schedule.wait_until };
+        if now < wait_until && !schedule.refreshes.is_empty() {
+            let refresh = schedule.own_refresh(cx);
+            refresh.waiters.push(cx.id());
+            cx.set_timer(wait_until.min(refresh.ends));
+            *cx.state() = Doing::Waiting;
             return Step::Wait;
         }
         drop(schedule);
@@ -77,10 +94,10 @@ impl Stage for Discover {
     }
 
     fn on_wake(&self, cx: &mut Context<'_>, wake: Wake) -> Step {
-        if cx.existing_state::<Refresh>().is_none() {
+        if *cx.state::<Doing>() != Doing::Refreshing {
             // Both the timer and the refresh may wake a waiter, which must go on only once.
-            let has_gone_on = std::mem::replace(cx.state::<bool>(), true);
-            return if has_gone_on { Step::Wait } else { self.go_on(cx) };
+            let was_waiting = std::mem::take(cx.state::<Doing>()) == Doing::Waiting;
+            return if was_waiting { self.go_on(cx) } else { Step::Wait };
         }
         let list = match wake {
             Wake::Spawned => {
@@ -115,12 +132,29 @@ impl Discover {
     fn finish_refresh(&self, cx: &mut Context<'_>, list: Result<ServerList, Error>) {
         let mut schedule = lock(&self.schedule);
         let pause = if list.is_ok() { self.every } else { self.every.min(AFTER_FAILURE) };
-        (schedule.is_refreshing, schedule.due) = (false, cx.now() + pause);
+        schedule.due = cx.now() + pause;
         match (list, &cx.config().cluster) {
             (Ok(list), Some(cluster)) => cluster.set_list(list),
             (list, _) => schedule.failure = list.err(),
         }
-        std::mem::take(&mut schedule.waiters).into_iter().for_each(|waiter| cx.wake(waiter, ()));
+        let own = (cx.engine(), cx.id());
+        for refresh in schedule.refreshes.extract_if(.., |it| (it.engine, it.run) == own) {
+            refresh.waiters.into_iter().for_each(|waiter| cx.wake(waiter, ()));
+        }
+    }
+}
+
+impl Schedule {
+    /// The refresh that this engine has under way, started now if it has none.
+    fn own_refresh(&mut self, cx: &mut Context<'_>) -> &mut Refresh {
+        let engine = cx.engine();
+        match self.refreshes.iter().position(|refresh| refresh.engine == engine) {
+            Some(index) => &mut self.refreshes[index],
+            None => {
+                let (run, ends) = (cx.spawn(Doing::Refreshing), cx.now() + SOURCE_TIMEOUT);
+                self.refreshes.push_mut(Refresh { engine, run, ends, waiters: Vec::new() })
+            }
+        }
     }
 }
 

@@ -35,6 +35,8 @@ pub(crate) struct Roster {
     turn: u64,
     /// How many leases there have been.
     leases: u64,
+    /// Where URLs are put together.
+    scratch: String,
 }
 
 struct Member {
@@ -121,6 +123,7 @@ impl Roster {
             current: 0,
             turn: 0,
             leases: 0,
+            scratch: String::new(),
         }
     }
 
@@ -199,14 +202,14 @@ impl Roster {
         Some(member.next_turn.wrapping_sub(self.turn)).filter(|&wait| wait <= LAP).unwrap_or(0)
     }
 
-    /// Begins an attempt, and gives its member's base URL. A held attempt is no load on its server.
+    /// Begins an attempt. A held attempt is no load on its server.
     pub(crate) fn lease(
         &mut self,
         now: Time,
         Choice { index, fitness }: Choice,
         is_timed: bool,
         is_held: bool,
-    ) -> (Lease, &Url) {
+    ) -> Lease {
         if fitness == Fitness::Healthy {
             self.turn = self.turn.wrapping_add(self.wait_for_turn(&self.members[index]));
         }
@@ -222,7 +225,12 @@ impl Roster {
             member.silent_since = now;
         }
         member.in_flight += u32::from(is_counted);
-        (Lease { member: member.id, fitness, started: now, is_timed, is_counted }, &member.base)
+        Lease { member: member.id, fitness, started: now, is_timed, is_counted }
+    }
+
+    /// The URL of a path at a member.
+    pub(crate) fn locate(&mut self, choice: Choice, path: &Url) -> Url {
+        self.members[choice.index].base.append_in(&mut self.scratch, path)
     }
 
     /// Ends an attempt, and learns from it.
@@ -320,21 +328,19 @@ impl Wish<'_> {
 
 impl Member {
     fn new(id: u32, base: Url, weight: u32, next_turn: u64) -> Self {
-        let (breaker, latency, last_answer, silent_since, last_lease, in_flight, answered, failed) =
-            Default::default();
         Self {
             id,
             base,
             weight,
-            breaker,
-            latency,
-            last_answer,
-            silent_since,
+            breaker: Breaker::default(),
+            latency: Average::default(),
+            last_answer: Time::ZERO,
+            silent_since: Time::ZERO,
             next_turn,
-            last_lease,
-            in_flight,
-            answered,
-            failed,
+            last_lease: 0,
+            in_flight: 0,
+            answered: 0,
+            failed: 0,
         }
     }
 

@@ -34,7 +34,7 @@ impl Stage for SendCookies {
 
     fn on_response(&self, cx: &mut Context<'_>, mut response: Response) -> Step {
         // Whoever sends it again must not seem to have chosen these cookies.
-        response.request_mut().into_iter().for_each(|sent| cx.request().restore(sent));
+        response.restore_request(cx.request());
         Step::Respond(response)
     }
 }

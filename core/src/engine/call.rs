@@ -121,7 +121,7 @@ impl Run<'_> {
     /// Asks the dispatcher for a ticket, if the call needs one.
     fn ask_dispatcher(&mut self) -> Result<Option<Ticket>, Error> {
         let (url, options) = (self.call.request.url(), self.call.request.options());
-        if options.nesting.as_ref().is_some_and(|nesting| nesting.depth() > Nesting::MAX_DEPTH) {
+        if options.nesting.as_ref().is_some_and(Nesting::is_too_deep) {
             return Err(Error::new(
                 ErrorKind::Usage,
                 "an interceptor makes calls that run it again without end",

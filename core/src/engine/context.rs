@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::call::Run;
 use super::frames::{Child, Frame, Input, Parent};
 use super::pipes::Party;
-use super::{AttemptId, Event, PipeId, Suspension};
+use super::{AttemptId, EngineId, Event, PipeId, Suspension};
 use crate::listener::EventKind;
 use crate::message::{Connection, Leaf, Nesting, Part};
 use crate::pipeline::{Task, Wake};
@@ -29,6 +29,11 @@ impl<'a> Context<'a> {
             serial,
             heard: None,
         }
+    }
+
+    #[cfg(feature = "cache")]
+    pub(crate) fn reborrow(&mut self) -> Context<'_> {
+        Context { heard: self.heard, ..Context::new(&mut self.run, self.serial) }
     }
 
     pub(super) fn hearing(&mut self, from: u32) -> &mut Self {
@@ -150,12 +155,17 @@ impl<'a> Context<'a> {
         self.frame_mut().timer = at;
     }
 
+    pub(crate) fn engine(&self) -> EngineId {
+        EngineId(self.run.env.pipes.address())
+    }
+
     /// Lets another call run in this one's place. This one carries on without a permit.
     pub(crate) fn give_back_permit(&mut self) {
         self.run.give_back_ticket();
     }
 
-    /// Sends [`Wake::Message`] to a run of a stage in any call. It is lost if that run has finished.
+    /// Sends [`Wake::Message`] to a run of a stage in any call of this engine. It is lost if that run
+    /// has finished.
     pub fn wake<T: Any + MaybeSend + MaybeSync>(&mut self, stage: AttemptId, message: T) {
         self.run.env.inputs.push_back((stage, Input::Wake(Wake::Message(Box::new(message)))));
     }

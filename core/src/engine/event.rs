@@ -62,6 +62,11 @@ pub struct AttemptId {
     pub(super) serial: u32,
 }
 
+/// Tells an engine from the others that are alive. Its ids mean nothing to them, so work that calls wait
+/// for is shared only within it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct EngineId(pub(super) usize);
+
 /// Names an alarm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AlarmId(pub(super) Key);

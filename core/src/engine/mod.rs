@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use calls::Calls;
 pub use context::Context;
+pub(crate) use event::EngineId;
 pub use event::{AlarmId, AttemptId, CallId, Event, Suspension};
 use frames::Input;
 pub(crate) use pipes::PipeReader;

@@ -126,6 +126,11 @@ impl Pipes {
         self.table.get(id.0).filter(|pipe| pipe.end.is_none()).map(|pipe| pipe.buffered)
     }
 
+    /// An address that is this engine's alone, and stays when the engine moves.
+    pub(super) fn address(&self) -> usize {
+        Arc::as_ptr(&self.dropped).addr()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.table.is_empty()
     }

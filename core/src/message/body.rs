@@ -78,13 +78,13 @@ impl Body {
 
     /// Puts a filter on top.
     pub fn filter(&mut self, filter: impl Filter + 'static) {
+        self.push_filter(Box::new(filter));
+    }
+
+    pub(crate) fn push_filter(&mut self, filter: Box<dyn Filter>) {
         let source = std::mem::take(self);
-        self.0 = Kind::Filtered(Box::new(Filtered {
-            source,
-            filter: Box::new(filter),
-            input: Bytes::new(),
-            end: None,
-        }));
+        self.0 =
+            Kind::Filtered(Box::new(Filtered { source, filter, input: Bytes::new(), end: None }));
     }
 
     /// What is left of it, if all of that is in memory.

@@ -31,8 +31,8 @@ fn secret(scheme: &str, credential: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-/// Whether a header must be neither shown nor sent on to another origin: it is marked sensitive, or
-/// has one of the names that credentials usually go by.
+/// Whether a header must not be shown: it is marked sensitive, or has one of the names that credentials
+/// usually go by.
 pub fn is_secret(name: &HeaderName, value: &HeaderValue) -> bool {
     value.is_sensitive() || (SEES_ALL_HEADERS && is_secret_name(name.as_str().as_bytes()))
 }
@@ -43,6 +43,16 @@ pub fn is_secret_name(name: &[u8]) -> bool {
     let suffixes = ["api-key", "apikey", "auth-key", "access-key", "token", "secret", "password"];
     whole.iter().any(|known| name == known.as_bytes())
         || suffixes.iter().any(|suffix| name.ends_with(suffix.as_bytes()))
+}
+
+/// A far wider guess than [`is_secret`], for where missing a secret would hand it, or the answer to it,
+/// to somebody else.
+pub(crate) fn may_be_secret(name: &HeaderName, value: &HeaderValue) -> bool {
+    let words = "auth cookie credential jwt key passw secret session signature token user";
+    let name = name.as_str();
+    value.is_sensitive()
+        || (words.split(' ').any(|word| name.contains(word))
+            && !matches!(name, "idempotency-key" | "sec-websocket-key" | "user-agent"))
 }
 
 /// The items of a comma-separated header, over all its lines, trimmed and without the empty ones.

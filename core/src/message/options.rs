@@ -8,6 +8,7 @@ use http::Extensions;
 use super::RequestBody;
 use crate::dispatcher::Priority;
 use crate::listener::Listener;
+use crate::portable::AnyValue;
 use crate::{ErrorKind, Timeouts};
 
 /// The settings of one call.
@@ -63,6 +64,15 @@ impl Options {
     pub fn is_held(&self) -> bool {
         self.long_poll.is_some() || self.open_ended
     }
+
+    /// Whether dropping them may run the user's code.
+    pub(super) fn hold_foreign_values(&self) -> bool {
+        #[cfg(feature = "progress")]
+        if self.watchers.upload.is_some() || self.watchers.download.is_some() {
+            return true;
+        }
+        !self.tags.is_empty() || self.listener.is_some() || self.upgrade.is_some()
+    }
 }
 
 /// The caller's own values, one for each type. Copies of a request share them.
@@ -96,31 +106,32 @@ impl From<Extensions> for Tags {
 /// those authenticators, since it would otherwise wait for what waits for it. The default is one
 /// level, for other code that a call waits for, such as its body.
 #[derive(Clone, Debug, Default)]
-pub struct Nesting(Arc<Level>);
-
-#[derive(Debug, Default)]
-struct Level {
-    outer: Option<Nesting>,
-    authenticator: Option<usize>,
+pub struct Nesting {
+    /// How many levels there are beyond the first.
+    outer_levels: usize,
+    /// The addresses of the authenticators among them.
+    authenticators: Vec<usize>,
 }
 
 impl Nesting {
     /// Deeper than this, an interceptor is calling itself without end.
-    pub(crate) const MAX_DEPTH: usize = 16;
+    const MAX_DEPTH: usize = 16;
 
-    pub(crate) fn within(outer: Option<&Self>, authenticator: Option<usize>) -> Self {
-        Self(Arc::new(Level { outer: outer.cloned(), authenticator }))
+    /// One level more than `outer`, which is this authenticator's if one is given.
+    pub(crate) fn within(outer: Option<&Self>, authenticator: Option<&Arc<AnyValue>>) -> Self {
+        let mut nesting = outer.cloned().unwrap_or_default();
+        nesting.outer_levels += usize::from(outer.is_some());
+        if let Some(authenticator) = authenticator {
+            nesting.authenticators.push(Arc::as_ptr(authenticator).addr());
+        }
+        nesting
     }
 
-    pub(crate) fn depth(&self) -> usize {
-        self.levels().count()
+    pub(crate) fn is_too_deep(&self) -> bool {
+        self.outer_levels >= Self::MAX_DEPTH
     }
 
-    pub(crate) fn is_inside(&self, authenticator: usize) -> bool {
-        self.levels().any(|level| level.authenticator == Some(authenticator))
-    }
-
-    fn levels(&self) -> impl Iterator<Item = &Level> {
-        std::iter::successors(Some(&*self.0), |level| Some(&*level.outer.as_ref()?.0))
+    pub(crate) fn is_inside(&self, authenticator: &Arc<AnyValue>) -> bool {
+        self.authenticators.contains(&Arc::as_ptr(authenticator).addr())
     }
 }

@@ -142,18 +142,20 @@ impl Request {
 
     /// Whether dropping it may run the user's code.
     pub(crate) fn holds_foreign_values(&self) -> bool {
-        let options = self.options();
-        !options.tags.is_empty() || options.listener.is_some() || self.body().as_bytes().is_none()
+        self.options().hold_foreign_values() || self.body().as_bytes().is_none()
     }
 
-    /// Undoes what the stages below added to `sent`, all but its URL.
+    /// Makes it `earlier` again in all but its URL.
     #[cfg(feature = "wire")]
-    pub(crate) fn restore(&self, sent: &mut Self) {
-        sent.implied = self.implied;
-        if !Arc::ptr_eq(&self.parts, &sent.parts) {
-            let url = (sent.url() != self.url()).then(|| sent.url().clone());
-            *sent = self.clone();
-            url.into_iter().for_each(|url| sent.set_url(url));
+    pub(super) fn revert_to(&mut self, earlier: &Self) {
+        if Arc::ptr_eq(&self.parts, &earlier.parts) {
+            self.implied = earlier.implied;
+        } else if self.url() == earlier.url() {
+            *self = earlier.clone();
+        } else {
+            self.implied = earlier.implied;
+            let parts = self.parts_mut();
+            *parts = Parts { url: parts.url.clone(), ..Parts::clone(&earlier.parts) };
         }
     }
 

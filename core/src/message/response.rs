@@ -233,6 +233,14 @@ impl Response {
         self.0.request.as_mut()
     }
 
+    /// Has it answer `asked`, without what the stages below added, but at the URL that they chose.
+    #[cfg(feature = "wire")]
+    pub(crate) fn restore_request(&mut self, asked: &Request) {
+        if let Some(sent) = &mut self.0.request {
+            sent.revert_to(asked);
+        }
+    }
+
     pub(crate) fn came_on(&mut self, connection: Option<Arc<Connection>>, timings: Timings) {
         self.0.connection = connection;
         self.0.timings = timings;

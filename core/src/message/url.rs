@@ -137,12 +137,19 @@ impl Url {
     }
 
     /// Puts `path` below this URL's own path.
+    #[cfg(any(feature = "cookies", feature = "nacos"))]
     pub(crate) fn append(&self, path: &Self) -> Self {
-        let base = self.text.strip_suffix('/').unwrap_or(&self.text);
-        Self { text: [base, path.target()].concat().into(), ..self.clone() }
+        self.append_in(&mut String::new(), path)
     }
 
-    /// The reverse of [`Self::append`].
+    /// Puts `path` below this URL's own path, and joins the two texts in `scratch`.
+    pub(crate) fn append_in(&self, scratch: &mut String, path: &Self) -> Self {
+        scratch.clear();
+        scratch.extend([self.text.strip_suffix('/').unwrap_or(&self.text), path.target()]);
+        Self { text: scratch.as_str().into(), ..self.clone() }
+    }
+
+    /// The reverse of [`Self::append_in`].
     #[cfg(feature = "wire")]
     pub(crate) fn below(&self, base: &Self) -> Option<Self> {
         let rest = self.text.strip_prefix(base.text.strip_suffix('/').unwrap_or(&base.text))?;

@@ -21,7 +21,7 @@
 
 #[cfg(any(feature = "download", feature = "event-stream"))]
 pub(crate) mod again;
-mod auth;
+pub(crate) mod auth;
 #[cfg(feature = "wire")]
 mod bridge;
 #[cfg(feature = "cache")]

@@ -1,10 +1,13 @@
 //! Follows redirects, and keeps secrets from leaving their origin.
+//!
+//! No list of names can tell every secret, so another host is sent only the headers that are known to
+//! hold none. Another port or scheme of the same host is sent all but those that may.
 
 use std::task::Poll;
 use std::time::Duration;
 
 use http::header::{EXPECT, HOST, LOCATION, TRANSFER_ENCODING};
-use http::{HeaderName, Method, StatusCode};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use percent_encoding::{CONTROLS, percent_encode};
 
 use super::{Context, Reason, Stage, Step, Wake};
@@ -125,12 +128,13 @@ fn decide(
     } else if !request.body().can_send() {
         return Ok(Verdict::Stop(Reason::BodySpent));
     }
-    let cluster = settings
-        .cluster
-        .as_ref()
-        .filter(|cluster| cluster.has_member(from) && cluster.has_member(&to));
+    let cluster =
+        settings.cluster().filter(|cluster| cluster.has_member(from) && cluster.has_member(&to));
     if from.origin() != to.origin() && cluster.is_none() {
-        remove_where(&mut next, |name, value| name == HOST || headers::is_secret(name, value));
+        let is_same_host = from.host() == to.host();
+        remove_where(&mut next, |name, value| {
+            !may_leave_origin(settings, name, value, is_same_host)
+        });
         next.options_mut().left_origin = true;
     }
     // A member that points at itself means the service, so any member will do. One that names
@@ -149,13 +153,36 @@ fn becomes_get(status: StatusCode, method: &Method) -> bool {
     }
 }
 
+fn may_leave_origin(
+    settings: &Settings,
+    name: &HeaderName,
+    value: &HeaderValue,
+    is_same_host: bool,
+) -> bool {
+    settings.redirect_headers.contains(name)
+        || (name != HOST
+            && !headers::may_be_secret(name, value)
+            && (is_same_host || is_standard(name)))
+}
+
+/// Whether a header says what is wanted, what is sent or which trace it is part of, and never who asks.
+fn is_standard(name: &HeaderName) -> bool {
+    const FAMILIES: [&str; 5] = ["accept-", "if-", "sec-fetch-", "sec-websocket-", "x-b3-"];
+    const NAMES: &str = "accept b3 cache-control connection idempotency-key last-event-id origin \
+        pragma prefer priority range referer te traceparent tracestate upgrade user-agent \
+        x-correlation-id x-request-id";
+    describes_body(name)
+        || FAMILIES.iter().any(|family| name.as_str().starts_with(family))
+        || NAMES.split(' ').any(|known| name == known)
+}
+
 fn describes_body(name: &HeaderName) -> bool {
     matches!(*name, TRANSFER_ENCODING | EXPECT)
         || name.as_str().starts_with("content-")
         || matches!(name.as_str(), "digest" | "repr-digest" | "trailer")
 }
 
-fn remove_where(request: &mut Request, unwanted: impl Fn(&HeaderName, &http::HeaderValue) -> bool) {
+fn remove_where(request: &mut Request, unwanted: impl Fn(&HeaderName, &HeaderValue) -> bool) {
     let names = request.headers().iter().filter(|(name, value)| unwanted(name, value));
     for name in names.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
         request.headers_mut().remove(name);

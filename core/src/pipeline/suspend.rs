@@ -42,10 +42,10 @@ pub enum Reply {
 pub struct HostInterceptor(pub Arc<AnyValue>);
 
 impl Task {
-    /// The identity of the authenticator that this runs, which its nested calls must skip.
-    pub(crate) fn authenticator(&self) -> Option<usize> {
+    /// The authenticator that this runs, which its nested calls must skip.
+    pub(crate) fn authenticator(&self) -> Option<&Arc<AnyValue>> {
         match self {
-            Self::Authenticate { authenticator, .. } => Some(Arc::as_ptr(authenticator).addr()),
+            Self::Authenticate { authenticator, .. } => Some(authenticator),
             _ => None,
         }
     }

@@ -153,3 +153,16 @@ fn its_files_are_private_and_hold_no_credentials() {
         assert!(!String::from_utf8_lossy(&fs::read(file).unwrap()).contains("sesame"));
     }
 }
+
+#[test]
+fn a_body_that_cannot_be_decoded_does_not_outlive_its_client() {
+    let server = okwire_testkit::Server::start(crate::PLAIN, |exchange| {
+        exchange.reply(200, &[crate::FRESH, ("content-encoding", "gzip")], "not gzip");
+    });
+    let folder = tempdir().unwrap();
+    let client = client_in(&folder, SIZE);
+    let error = client.get(server.url("/")).send().unwrap().bytes().unwrap_err();
+    assert_eq!((error.kind(), client.cache().unwrap().stats().writes), (ErrorKind::Decode, 1));
+    close(client, &folder);
+    assert_eq!(files(&folder).len(), 0);
+}

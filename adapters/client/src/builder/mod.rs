@@ -106,7 +106,7 @@ impl<M: Mode> Builder<M> {
         self.try_set(|settings| add_header(&mut settings.headers, name, value))
     }
 
-    /// Replaces the default `User-Agent`.
+    /// Replaces the default `User-Agent`. With an empty one, here or on a request, none is sent.
     pub fn user_agent(self, value: impl TryInto<HeaderValue>) -> Self {
         self.default_header(http::header::USER_AGENT, value)
     }
@@ -119,6 +119,13 @@ impl<M: Mode> Builder<M> {
     /// Whether a redirect may lead from https to http. By default that is an error.
     pub fn allow_downgrade(self, allow: bool) -> Self {
         self.set(|settings| settings.allow_downgrade = allow)
+    }
+
+    /// Lets a header of your own follow a redirect to any origin. By default another host is sent only
+    /// standard headers, since any other may be a secret.
+    #[cfg(feature = "wire")]
+    pub fn keep_on_redirect(self, name: HeaderName) -> Self {
+        self.set(|settings| settings.redirect_headers.push(name))
     }
 
     /// Whether to ask for compressed bodies and decode them. On by default.

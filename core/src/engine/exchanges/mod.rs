@@ -147,13 +147,16 @@ impl Run<'_> {
         }
     }
 
+    /// The same for an exchange that has been removed.
+    fn tell_of(&mut self, exchange: &Exchange, kind: EventKind) {
+        if self.call.observed {
+            self.push_notice(Some(self.attempt(exchange.serial)), exchange.request.clone(), kind);
+        }
+    }
+
     fn tell_released(&mut self, exchange: &Exchange) {
-        if self.call.observed && exchange.connection.is_some() {
-            self.push_notice(
-                Some(self.attempt(exchange.serial)),
-                exchange.request.clone(),
-                EventKind::ConnectionReleased,
-            );
+        if exchange.connection.is_some() {
+            self.tell_of(exchange, EventKind::ConnectionReleased);
         }
     }
 }

@@ -42,14 +42,16 @@ impl Run<'_> {
             self.call.deadline = Time::NEVER;
             self.give_back_ticket();
         }
-        let body = std::mem::take(response.body_mut());
+        let (body, is_redirect) =
+            (std::mem::take(response.body_mut()), response.status().is_redirection());
         if !continued {
             self.tell(serial, || EventKind::ResponseHeadersStart);
         }
         self.tell(serial, || EventKind::ResponseHeadersEnd(response.snapshot()));
         match body.as_bytes() {
-            // Listeners hear of a body that came with its head as of any other.
-            Some(data) if CARRIES_BODIES && (!complete || !data.is_empty()) => {
+            // Listeners hear of a redirect's body before they hear what follows it, so the stage
+            // that decides is given that body to wait for.
+            Some(data) if CARRIES_BODIES && (!complete || (is_redirect && !data.is_empty())) => {
                 *response.body_mut() = self.begin_receiving(serial);
                 self.deliver(parent, serial, Ok(response));
                 self.handle_data(serial, data.clone());
@@ -57,10 +59,17 @@ impl Run<'_> {
                     self.handle_end(serial, None);
                 }
             }
-            _ => {
-                self.tell_body_end(serial, 0);
+            whole => {
+                let bytes = whole.map_or(0, |data| data.len() as u64);
+                if bytes == 0 {
+                    self.tell_body_end(serial, 0);
+                }
                 let exchange = self.remove_exchange(serial, Progress::ResponseStarted);
                 self.deliver(parent, serial, Ok(response.with_body(body)));
+                if CARRIES_BODIES && bytes > 0 {
+                    self.tell_of(&exchange, EventKind::ResponseBodyStart);
+                    self.tell_of(&exchange, EventKind::ResponseBodyEnd { bytes });
+                }
                 self.tell_released(&exchange);
             }
         }

@@ -7,12 +7,13 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::Entry;
+use super::context::{CacheContext, Permit, STORE_PATIENCE};
+use super::filing::Filing;
 use super::flights::{FlightId, Landing};
-use super::shelf::Filing;
-use super::stage::{Caching, Cause, News, Permit, Run, STORE_PATIENCE};
+use super::stage::{Cause, News, Run};
 use crate::engine::PipeId;
 use crate::message::{End, Part};
-use crate::pipeline::{Context, Step};
+use crate::pipeline::Step;
 use crate::portable::MaybeSend;
 use crate::{Body, Error, Time};
 
@@ -56,8 +57,7 @@ enum Pace {
 impl Fill {
     /// Takes over a body and its flight, and returns the body that the caller is to read.
     pub(super) fn start(
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         source: Body,
         filing: Filing,
         flight: Option<FlightId>,
@@ -78,56 +78,49 @@ impl Fill {
             })
         });
         if let Some(flight) = flight {
-            stage.flights().hand_over(flight, pilot);
+            cx.flights().hand_over(flight, pilot);
         }
         body
     }
 
-    pub(super) fn handle_wake(
-        mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        cause: Cause,
-    ) -> Step {
+    pub(super) fn handle_wake(mut self, cx: &mut CacheContext<'_>, cause: Cause) -> Step {
         match cause {
             Cause::Writable => self.is_read = true,
             // What the store sends after its time is up is dropped.
             Cause::News(News::Flushed(Some(filing))) if matches!(self.store, Storing::Busy(_)) => {
                 self.store = Storing::Ready(filing)
             }
-            Cause::News(News::Saved(entry)) => return self.finish(stage, cx, entry),
-            Cause::News(News::Flushed(None) | News::Lost) => self.give_up(stage, cx),
-            Cause::Timer if self.store_due() <= cx.now() => self.give_up(stage, cx),
+            Cause::News(News::Saved(entry)) => return self.finish(cx, entry),
+            Cause::News(News::Flushed(None) | News::Lost) => self.give_up(cx),
+            Cause::Timer if self.store_due() <= cx.now() => self.give_up(cx),
             Cause::Timer if self.grace_ends <= cx.now() => {
                 self.grace_ends = Time::NEVER;
-                match self.pace(stage, cx) {
-                    Pace::Unwanted => return self.fail(stage, cx, Error::cancelled()),
-                    Pace::Stalled => {
-                        stage.flights().land(cx, self.flight.take(), Landing::Diverted)
-                    }
+                match self.pace(cx) {
+                    Pace::Unwanted => return self.fail(cx, Error::cancelled()),
+                    Pace::Stalled => cx.land(self.flight.take(), Landing::Diverted),
                     Pace::Go | Pace::Pause => {}
                 }
             }
             _ => {}
         }
-        self.advance(stage, cx)
+        self.advance(cx)
     }
 
-    pub(super) fn fail(mut self, stage: &Caching, cx: &mut Context<'_>, error: Error) -> Step {
-        stage.flights().land(cx, self.flight.take(), Landing::Diverted);
-        self.give_up(stage, cx);
+    pub(super) fn fail(mut self, cx: &mut CacheContext<'_>, error: Error) -> Step {
+        cx.land(self.flight.take(), Landing::Diverted);
+        self.give_up(cx);
         self.write(cx, Err(error));
         Step::finish()
     }
 
-    fn advance(mut self, stage: &Caching, cx: &mut Context<'_>) -> Step {
+    fn advance(mut self, cx: &mut CacheContext<'_>) -> Step {
         loop {
-            let pace = self.pace(stage, cx);
+            let pace = self.pace(cx);
             if matches!(pace, Pace::Stalled | Pace::Unwanted) && self.end.is_none() {
                 self.grace_ends = self.grace_ends.min(cx.now() + GRACE);
             }
             match (&self.store, pace) {
-                (Storing::GivenUp, _) if self.end.is_some() => return self.finish(stage, cx, None),
+                (Storing::GivenUp, _) if self.end.is_some() => return self.finish(cx, None),
                 (Storing::GivenUp, Pace::Unwanted) => return Step::finish(),
                 (Storing::GivenUp, _) if self.pipe.is_none() => return Step::finish(),
                 (Storing::Busy(_), _) | (_, Pace::Pause | Pace::Stalled) => break,
@@ -135,23 +128,23 @@ impl Fill {
             }
             match cx.read(&mut self.source) {
                 Poll::Pending => break,
-                Poll::Ready(Err(error)) => return self.fail(stage, cx, error),
+                Poll::Ready(Err(error)) => return self.fail(cx, error),
                 Poll::Ready(Ok(Part::End(end))) => {
                     (self.end, self.grace_ends) = (Some(end), Time::NEVER);
                     let now = cx.wall_time();
-                    self.hand_to_store(stage, cx, move |filing| News::Saved(filing.finish(now)));
+                    self.hand_to_store(cx, move |filing| News::Saved(filing.finish(now)));
                 }
                 Poll::Ready(Ok(Part::Data(data))) => {
                     if let Storing::Ready(filing) = &mut self.store {
                         if !filing.push(&data) {
-                            self.give_up(stage, cx);
+                            self.give_up(cx);
                         } else if filing.wants_flush() {
-                            self.hand_to_store(stage, cx, |filing| {
+                            self.hand_to_store(cx, |filing| {
                                 News::Flushed(filing.flush().map(Box::new))
                             });
                         }
                     }
-                    stage.flights().note_received(self.flight, data.len());
+                    cx.flights().note_received(self.flight, data.len());
                     self.write(cx, Ok(Part::Data(data)));
                 }
             }
@@ -164,10 +157,10 @@ impl Fill {
         if let Storing::Busy(due) = self.store { due } else { Time::NEVER }
     }
 
-    fn pace(&self, stage: &Caching, cx: &Context<'_>) -> Pace {
+    fn pace(&self, cx: &CacheContext<'_>) -> Pace {
         let Some(pipe) = self.pipe else { return Pace::Go };
-        match (cx.backlog(pipe), stage.flights().has_waiters(self.flight)) {
-            (Some(backlog), true) if backlog >= MAX_LEAD && stage.shelf().store.blocks() => {
+        match (cx.backlog(pipe), cx.flights().has_waiters(self.flight)) {
+            (Some(backlog), true) if backlog >= MAX_LEAD && cx.shelf().store.blocks() => {
                 Pace::Stalled
             }
             (_, true) => Pace::Go,
@@ -179,32 +172,31 @@ impl Fill {
 
     fn hand_to_store(
         &mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         work: impl FnOnce(Filing) -> News + MaybeSend + 'static,
     ) {
         match std::mem::replace(&mut self.store, Storing::Busy(cx.now() + STORE_PATIENCE)) {
-            Storing::Ready(filing) => stage.ask(cx, move |_| work(*filing)),
+            Storing::Ready(filing) => cx.ask(move |_| work(*filing)),
             other => self.store = other,
         }
     }
 
     /// Stops storing. The reader still gets all of the body.
-    fn give_up(&mut self, stage: &Caching, cx: &mut Context<'_>) {
+    fn give_up(&mut self, cx: &mut CacheContext<'_>) {
         // Discarding what was spooled is the store's work too.
-        self.hand_to_store(stage, cx, |_| News::Removed);
+        self.hand_to_store(cx, |_| News::Removed);
         self.store = Storing::GivenUp;
-        stage.flights().land(cx, self.flight.take(), Landing::Grounded);
+        cx.land(self.flight.take(), Landing::Grounded);
     }
 
-    fn finish(mut self, stage: &Caching, cx: &mut Context<'_>, entry: Option<Entry>) -> Step {
-        stage.flights().land(cx, self.flight, entry.into());
+    fn finish(mut self, cx: &mut CacheContext<'_>, entry: Option<Entry>) -> Step {
+        cx.land(self.flight, entry.into());
         let end = self.end.take().expect("a body is saved once it has ended");
         self.write(cx, Ok(Part::End(end)));
         Step::finish()
     }
 
-    fn write(&self, cx: &mut Context<'_>, part: Result<Part, Error>) {
+    fn write(&self, cx: &mut CacheContext<'_>, part: Result<Part, Error>) {
         if let Some(pipe) = self.pipe {
             cx.write(pipe, part);
         }

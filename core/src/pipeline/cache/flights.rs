@@ -13,15 +13,16 @@ use super::shelf::Ticket;
 use super::stage::News;
 use super::{Entry, Head};
 use crate::AttemptId;
+use crate::engine::EngineId;
 use crate::pipeline::Context;
 use crate::util::{Map, seeded_map};
 
 const UNSHARED_SLOTS: usize = 256;
 
-/// The flights of one client. Those of another may belong to another engine.
+/// The flights of one client.
 pub(super) struct Flights {
     flights: Map<FlightId, Flight>,
-    /// The flights for each key and user.
+    /// The flights for each engine, key and user.
     routes: Map<Route, Vec<FlightId>>,
     last_id: u64,
     /// Hashes of keys whose last reply could not be shared. Waiting for the next would be time lost.
@@ -31,7 +32,7 @@ pub(super) struct Flights {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct FlightId(u64);
 
-type Route = (Box<str>, Digest);
+type Route = (EngineId, Box<str>, Digest);
 
 struct Flight {
     route: Route,
@@ -62,7 +63,7 @@ impl Flights {
 
     /// A flight that may serve a request, unless its key has been written to since it left.
     pub(super) fn find(&self, cx: &Context<'_>, query: &Query) -> Option<FlightId> {
-        let ids = self.routes.get(&route(query))?;
+        let ids = self.routes.get(&route(cx, query))?;
         ids.iter().copied().find(|id| {
             let Flight { ticket, head, .. } = &self.flights[id];
             match head {
@@ -86,12 +87,12 @@ impl Flights {
 
     pub(super) fn lead(
         &mut self,
-        pilot: AttemptId,
+        cx: &Context<'_>,
         query: &Query,
         ticket: Arc<Ticket>,
     ) -> FlightId {
         self.last_id += 1;
-        let (id, route) = (FlightId(self.last_id), route(query));
+        let (id, route, pilot) = (FlightId(self.last_id), route(cx, query), cx.id());
         self.routes.entry(route.clone()).or_default().push(id);
         self.flights.insert(
             id,
@@ -169,8 +170,8 @@ impl From<Option<Entry>> for Landing {
     }
 }
 
-fn route(query: &Query) -> Route {
-    (query.key().into(), query.credentials)
+fn route(cx: &Context<'_>, query: &Query) -> Route {
+    (cx.engine(), query.key().into(), query.credentials)
 }
 
 /// RFC 9111 §4: requests may be collapsed only where a stored reply could have been reused.

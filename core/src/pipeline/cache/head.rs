@@ -1,6 +1,6 @@
 //! All that is stored of a response but its body, and how old and fresh that makes it (RFC 9111 §4.2).
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
 use http::header::{
@@ -81,7 +81,7 @@ impl Head {
         // RFC 8246 §3: a forged response must not be able to pin itself.
         directives.immutable &=
             url.is_secure() || matches!(url.host(), "localhost" | "127.0.0.1" | "::1");
-        let date = date(&headers, DATE).unwrap_or(received);
+        let date = headers.get(DATE).and_then(headers::date).unwrap_or(received);
         let initial_age = received
             .saturating_sub(date)
             .max(stated_age(&headers) + received.saturating_sub(requested));
@@ -184,13 +184,14 @@ fn lifetime(
     generated: Duration,
     url: &Url,
 ) -> Duration {
+    let date = |name| headers.get(name).and_then(headers::date);
     if let Some(max_age) = directives.max_age {
         max_age
     } else if headers.contains_key(EXPIRES) {
         // §5.3: a date that cannot be read, such as "0", is in the past.
-        date(headers, EXPIRES).unwrap_or_default().saturating_sub(generated)
+        date(EXPIRES).unwrap_or_default().saturating_sub(generated)
     } else if url.query().is_none() && (directives.cacheable || rules::is_cacheable(status)) {
-        let unchanged = generated.saturating_sub(date(headers, LAST_MODIFIED).unwrap_or(generated));
+        let unchanged = generated.saturating_sub(date(LAST_MODIFIED).unwrap_or(generated));
         MAX_GUESS.min(unchanged / 10)
     } else {
         Duration::ZERO
@@ -201,9 +202,4 @@ fn lifetime(
 fn stated_age(headers: &HeaderMap) -> Duration {
     let first = headers::list(headers, &AGE).next();
     first.map_or(Duration::ZERO, |age| directives::seconds(age).unwrap_or(ANCIENT))
-}
-
-fn date(headers: &HeaderMap, name: HeaderName) -> Option<Duration> {
-    let date = httpdate::parse_http_date(headers.get(name)?.to_str().ok()?).ok()?;
-    date.duration_since(UNIX_EPOCH).ok()
 }

@@ -6,16 +6,19 @@
 //! |---|---|
 //! | `directives`, `query`, `head` | Read `Cache-Control`, a request and a stored response |
 //! | `rules`, `range` | Decide what is stored, what is served, and which bytes of it |
-//! | `stage` | Hands each event to the run that it concerns |
+//! | `stage`, `context` | Hand each event to the run that it concerns, with all that it may use |
 //! | `read`, `write` | The run of a request that may be served, and of one that changes things |
 //! | `fill`, `play` | Carry a body into the store, and out of it |
 //! | `flights` | Lets identical requests share an exchange |
-//! | `shelf` | Keeps the store consistent, and turns its faults into misses |
+//! | `shelf`, `filing` | Keep the store consistent, and turn its faults into misses |
+//! | `recall` | Takes back a stored body that cannot be decoded |
 //! | `store`, `memory`, `lru` | The contract of a store, and the one in memory |
 
+mod context;
 mod directives;
 #[doc(hidden)]
 pub mod fields;
+mod filing;
 mod fill;
 mod flights;
 mod head;
@@ -25,6 +28,8 @@ mod play;
 mod query;
 mod range;
 mod read;
+#[cfg(feature = "wire")]
+mod recall;
 mod rules;
 mod shelf;
 mod stage;
@@ -37,6 +42,8 @@ use std::sync::Arc;
 pub use head::Head;
 pub use lru::Lru;
 pub use memory::MemoryStore;
+#[cfg(feature = "wire")]
+pub(super) use recall::Recall;
 use shelf::Shelf;
 pub(super) use stage::Caching;
 pub use store::{Blob, Chunks, Content, Entry, Spool, Store};

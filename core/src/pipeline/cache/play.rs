@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+use super::context::{CacheContext, STORE_PATIENCE};
 use super::shelf::Shelf;
-use super::stage::{Caching, Cause, News, Run, STORE_PATIENCE};
+use super::stage::{Cause, News, Run};
 use super::{Blob, Chunks};
 use crate::engine::PipeId;
 use crate::exchange::BODY_BUFFER;
 use crate::message::{End, Part};
-use crate::pipeline::{Context, Step};
+use crate::pipeline::Step;
 use crate::{Body, Error, ErrorKind};
 
 /// A piece of a stored body, and the way to the rest.
@@ -40,7 +41,7 @@ impl Reading {
         Some(self)
     }
 
-    pub(super) fn into_body(self, cx: &mut Context<'_>) -> Body {
+    pub(super) fn into_body(self, cx: &mut CacheContext<'_>) -> Body {
         if self.left == 0 {
             return self.piece.into();
         }
@@ -49,12 +50,7 @@ impl Reading {
 }
 
 impl Play {
-    pub(super) fn handle_wake(
-        mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        cause: Cause,
-    ) -> Step {
+    pub(super) fn handle_wake(mut self, cx: &mut CacheContext<'_>, cause: Cause) -> Step {
         match cause {
             Cause::News(News::Read(Some(reading))) => self.reading = Some(reading),
             Cause::Timer if self.reading.is_some() => {}
@@ -72,13 +68,13 @@ impl Play {
                 cx.write(self.pipe, Ok(Part::End(End::default())));
                 return Step::finish();
             }
-            stage.ask(cx, |shelf| News::Read(reading.advance(shelf)));
-            cx.set_timer(cx.now() + STORE_PATIENCE);
+            cx.ask(|shelf| News::Read(reading.advance(shelf)));
+            cx.wake_after(STORE_PATIENCE);
         }
         Run::Play(self).wait(cx)
     }
 
-    pub(super) fn fail(self, cx: &mut Context<'_>, error: Error) -> Step {
+    pub(super) fn fail(self, cx: &mut CacheContext<'_>, error: Error) -> Step {
         cx.write(self.pipe, Err(error));
         Step::finish()
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use http::header::{
     ACCEPT_ENCODING, ACCEPT_LANGUAGE, HOST, IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE,
-    IF_UNMODIFIED_SINCE, RANGE, UPGRADE,
+    IF_UNMODIFIED_SINCE, PROXY_AUTHORIZATION, RANGE, UPGRADE,
 };
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderName, Method};
 use sha2::{Digest as _, Sha256};
 
 use super::directives::{self, Directives};
@@ -150,7 +150,7 @@ pub(super) fn key_of<'a>(url: &'a Url, request: &Request, settings: &Settings) -
 fn credentials(request: &Request, behind_browser: bool, identity: &[u8]) -> Digest {
     let mut digest = (!identity.is_empty()).then(|| Sha256::new_with_prefix(identity));
     for (name, value) in request.headers() {
-        if behind_browser || is_credential(name, value) {
+        if behind_browser || (name != PROXY_AUTHORIZATION && headers::may_be_secret(name, value)) {
             let digest = digest.get_or_insert_with(Sha256::new);
             [name.as_str().as_bytes(), b":", value.as_bytes(), b"\n"]
                 .iter()
@@ -158,23 +158,4 @@ fn credentials(request: &Request, behind_browser: bool, identity: &[u8]) -> Dige
         }
     }
     digest.map(|digest| digest.finalize().into()).unwrap_or_default()
-}
-
-/// Guessing too widely costs a miss, and too narrowly serves one user another's reply.
-fn is_credential(name: &HeaderName, value: &HeaderValue) -> bool {
-    const WORDS: [&str; 10] = [
-        "auth",
-        "credential",
-        "jwt",
-        "key",
-        "passw",
-        "secret",
-        "session",
-        "signature",
-        "token",
-        "user",
-    ];
-    !matches!(name.as_str(), "user-agent" | "idempotency-key" | "proxy-authorization")
-        && (headers::is_secret(name, value)
-            || WORDS.iter().any(|word| name.as_str().contains(word)))
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use foldhash::fast::RandomState;
 
 use super::query::Query;
-use super::{CacheStats, Content, Entry, Head, Spool, Store};
+use super::{CacheStats, Entry, Head, Store};
 use crate::portable::lock;
 use crate::util::{Map, seeded_map};
 
@@ -19,8 +19,6 @@ use crate::util::{Map, seeded_map};
 const MAX_VARIANTS: usize = 32;
 /// The most failed removals that are remembered.
 const MAX_CONDEMNED: usize = 100_000;
-/// How much of a body goes to the store at once.
-const BATCH: usize = 256 << 10;
 
 pub(super) struct Shelf {
     pub(super) store: Box<dyn Store>,
@@ -33,6 +31,8 @@ pub(super) struct Shelf {
     watched: Mutex<Map<u64, Watch>>,
     /// The hashes of keys whose entries a write has outdated, until the store has removed them.
     condemned: Mutex<Map<u64, ()>>,
+    /// The condemned keys that nobody has yet asked the store to remove.
+    rejected: Mutex<Vec<Box<str>>>,
 }
 
 /// Serves all the keys of one hash.
@@ -51,29 +51,23 @@ struct Watch {
 
 /// The right to store the reply to a request that is about to be sent. A write to its key voids it.
 pub(super) struct Ticket {
-    shelf: Arc<Shelf>,
+    pub(super) shelf: Arc<Shelf>,
     hash: u64,
     writes: u64,
 }
 
-/// A response on its way into the store. Only [`Self::push`] may be called inside the engine.
-pub(super) struct Filing {
-    ticket: Arc<Ticket>,
-    query: Query,
-    head: Arc<Head>,
-    spool: Option<Box<dyn Spool>>,
-    batch: Vec<u8>,
-    size: u64,
-    is_stored: bool,
-    /// Whether the entries that it is to replace must go even if it is not stored.
-    outdates: bool,
-}
-
 impl Shelf {
     pub(super) fn new(store: Box<dyn Store>) -> Self {
-        let (stats, arriving, hasher, stripes) = Default::default();
-        let (watched, condemned) = (Mutex::new(seeded_map(0)), Mutex::new(seeded_map(0)));
-        Self { store, stats, arriving, hasher, stripes, watched, condemned }
+        Self {
+            store,
+            stats: Mutex::default(),
+            arriving: AtomicU64::new(0),
+            hasher: RandomState::default(),
+            stripes: Default::default(),
+            watched: Mutex::new(seeded_map(0)),
+            condemned: Mutex::new(seeded_map(0)),
+            rejected: Mutex::default(),
+        }
     }
 
     pub(super) fn count(&self, change: impl FnOnce(&mut CacheStats)) {
@@ -84,12 +78,23 @@ impl Shelf {
         self.store.max_size() / 2
     }
 
+    /// Counts bytes that are on their way in. False if there are more of those than the store holds.
+    pub(super) fn count_arriving(&self, bytes: u64) -> bool {
+        self.arriving.fetch_add(bytes, Ordering::Relaxed) + bytes <= self.store.max_size()
+    }
+
+    /// These bytes have been stored or given up.
+    pub(super) fn count_arrived(&self, bytes: u64) {
+        self.arriving.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
     pub(super) fn hash(&self, key: &str) -> u64 {
         self.hasher.hash_one(key)
     }
 
     /// The newest entry that fits a request.
     pub(super) fn find(&self, query: &Query) -> Option<Entry> {
+        self.remove_rejected();
         let entries = self.get(query.key())?;
         entries.iter().find(|entry| entry.head.fits(query)).cloned()
     }
@@ -120,6 +125,14 @@ impl Shelf {
         if condemned.len() < MAX_CONDEMNED {
             condemned.insert(self.hash(key), ());
         }
+    }
+
+    /// Condemns a key from a thread that may not use the store. The next lookup removes it, or else
+    /// the shelf's end does.
+    #[cfg(feature = "wire")]
+    pub(super) fn reject(&self, key: &str) {
+        self.condemn(key);
+        lock(&self.rejected).push(key.into());
     }
 
     pub(super) fn remove(&self, key: &str) -> io::Result<()> {
@@ -158,7 +171,21 @@ impl Shelf {
         done
     }
 
-    fn put(&self, ticket: &Ticket, query: &Query, new: Entry, now: Duration) -> Option<()> {
+    fn remove_rejected(&self) {
+        let rejected = std::mem::take(&mut *lock(&self.rejected));
+        for key in rejected {
+            self.attempt(|| self.remove(&key));
+        }
+    }
+
+    /// Stores an entry, unless a write or a newer response has overtaken it.
+    pub(super) fn put(
+        &self,
+        ticket: &Ticket,
+        query: &Query,
+        new: Entry,
+        now: Duration,
+    ) -> Option<()> {
         let stripe = self.stripe(query.key());
         let _gate = lock(&stripe.gate);
         let mut entries = self.entries(query.key());
@@ -200,6 +227,12 @@ impl Shelf {
     }
 }
 
+impl Drop for Shelf {
+    fn drop(&mut self) {
+        self.remove_rejected();
+    }
+}
+
 impl Ticket {
     pub(super) fn is_valid(&self) -> bool {
         lock(&self.shelf.watched)[&self.hash].writes == self.writes
@@ -214,71 +247,5 @@ impl Drop for Ticket {
         if watch.tickets == 0 {
             watched.remove(&self.hash);
         }
-    }
-}
-
-impl Filing {
-    pub(super) fn new(ticket: Arc<Ticket>, query: Query, head: Arc<Head>, outdates: bool) -> Self {
-        let (spool, batch, size, is_stored) = Default::default();
-        Self { ticket, query, head, spool, batch, size, is_stored, outdates }
-    }
-
-    /// Takes more of the body. False if that makes it, or all that are arriving, too large.
-    pub(super) fn push(&mut self, data: &[u8]) -> bool {
-        let (shelf, length) = (&self.ticket.shelf, data.len() as u64);
-        self.size += length;
-        let arriving = shelf.arriving.fetch_add(length, Ordering::Relaxed) + length;
-        let fits = self.size <= shelf.max_body() && arriving <= shelf.store.max_size();
-        if fits {
-            self.batch.extend_from_slice(data);
-        }
-        fits
-    }
-
-    pub(super) fn wants_flush(&self) -> bool {
-        self.batch.len() >= BATCH
-    }
-
-    /// Hands the store what has been pushed. `None` if the store fails.
-    pub(super) fn flush(mut self) -> Option<Self> {
-        let Self { ticket, query, spool, batch, .. } = &mut self;
-        ticket.shelf.attempt(|| match spool {
-            Some(spool) => spool.append(std::mem::take(batch)),
-            None => {
-                spool.insert(ticket.shelf.store.spool(query.key())?).append(std::mem::take(batch))
-            }
-        })?;
-        Some(self)
-    }
-
-    /// Stores the response with the body that was pushed. The entry is good for those who shared
-    /// its exchange even if it could not be stored.
-    pub(super) fn finish(self, now: Duration) -> Option<Entry> {
-        let mut filing = self.flush()?;
-        let spool = filing.spool.take()?;
-        let body = filing.ticket.shelf.attempt(|| spool.finish())?;
-        Some(filing.finish_with(body, now))
-    }
-
-    /// Stores the response with a body that the store has already.
-    pub(super) fn finish_with(mut self, body: Content, now: Duration) -> Entry {
-        let entry = Entry { head: self.head.clone(), body };
-        self.is_stored =
-            self.ticket.shelf.put(&self.ticket, &self.query, entry.clone(), now).is_some();
-        entry
-    }
-}
-
-impl Drop for Filing {
-    fn drop(&mut self) {
-        let shelf = &self.ticket.shelf;
-        shelf.arriving.fetch_sub(self.size, Ordering::Relaxed);
-        if self.outdates && !self.is_stored {
-            shelf.discard(&self.query, Some(&self.head));
-        }
-        shelf.count(|stats| match self.is_stored {
-            true => stats.writes += 1,
-            false => stats.abandoned_writes += 1,
-        });
     }
 }

@@ -1,33 +1,24 @@
 //! The cache as a stage: it starts a run for each request, and hands each event to its run.
 
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::sync::Mutex;
 
+use super::context::{CacheContext, Permit};
+use super::filing::Filing;
 use super::fill::Fill;
 use super::flights::{Flights, Landing};
 use super::play::{Play, Reading};
 use super::query::Query;
 use super::read::Read;
-use super::shelf::{Filing, Shelf};
 use super::{Cache, Entry, write};
-use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
-use crate::portable::{AnyValue, MaybeSend, lock};
+use crate::pipeline::{Context, Reply, Stage, Step, Wake};
 use crate::{Error, Response, Settings};
 
-/// How long a run waits for one job of the store before it takes that job as lost.
-pub(super) const STORE_PATIENCE: Duration = Duration::from_secs(5);
-/// How many revalidations one client runs in the background, where the dispatcher does not count them.
-const MAX_BACKGROUND: usize = 8;
-
-/// The right to run in the background. The clones of one `Arc` count themselves.
-pub(super) type Permit = Arc<()>;
-
 pub(in crate::pipeline) struct Caching {
-    cache: Cache,
+    pub(super) cache: Cache,
     /// The client certificate and the like: credentials that no header shows.
     identity: Vec<u8>,
-    flights: Mutex<Flights>,
-    background: Permit,
+    pub(super) flights: Mutex<Flights>,
+    pub(super) background: Permit,
 }
 
 /// What a run is doing while it waits. A write that is under way, and a request that the cache
@@ -72,45 +63,21 @@ impl Caching {
         Self { cache, identity, flights: Mutex::new(Flights::new()), background: Permit::default() }
     }
 
-    pub(super) fn shelf(&self) -> &Arc<Shelf> {
-        &self.cache.shelf
-    }
-
-    pub(super) fn flights(&self) -> MutexGuard<'_, Flights> {
-        lock(&self.flights)
-    }
-
-    pub(super) fn background_permit(&self) -> Option<Permit> {
-        (Arc::strong_count(&self.background) <= MAX_BACKGROUND).then(|| self.background.clone())
-    }
-
-    /// Has some work done with the store, wherever that store may be used. Its news comes later.
-    pub(super) fn ask(
-        &self,
-        cx: &mut Context<'_>,
-        work: impl FnOnce(&Shelf) -> News + MaybeSend + 'static,
-    ) {
-        if self.shelf().store.blocks() {
-            let shelf = self.shelf().clone();
-            cx.suspend(Task::Io(Box::new(move || -> Box<AnyValue> { Box::new(work(&shelf)) })));
-        } else {
-            cx.wake(cx.id(), work(self.shelf()));
-        }
-    }
-
     fn handle_outcome(&self, cx: &mut Context<'_>, outcome: Result<Response, Error>) -> Step {
+        let cx = &mut CacheContext::new(self, cx);
         match Run::take(cx) {
-            Some(Run::Read(read)) => read.handle_outcome(self, cx, outcome),
-            _ => write::end(self, cx, outcome),
+            Some(Run::Read(read)) => read.handle_outcome(cx, outcome),
+            _ => write::end(cx, outcome),
         }
     }
 }
 
 impl Stage for Caching {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
+        let cx = &mut CacheContext::new(self, cx);
         match Query::of(cx.request(), cx.config(), &self.cache, &self.identity) {
-            Some(query) => Read::begin(query, self, cx),
-            None => write::begin(self, cx),
+            Some(query) => Read::begin(query, cx),
+            None => write::begin(cx),
         }
     }
 
@@ -133,22 +100,24 @@ impl Stage for Caching {
             Wake::Writable => Cause::Writable,
             Wake::Readable | Wake::Connected => Cause::Readable,
         };
+        let cx = &mut CacheContext::new(self, cx);
         match Run::take(cx) {
-            Some(Run::Read(read)) => read.handle_wake(self, cx, cause),
-            Some(Run::Fill(fill)) => fill.handle_wake(self, cx, cause),
-            Some(Run::Play(play)) => play.handle_wake(self, cx, cause),
+            Some(Run::Read(read)) => read.handle_wake(cx, cause),
+            Some(Run::Fill(fill)) => fill.handle_wake(cx, cause),
+            Some(Run::Play(play)) => play.handle_wake(cx, cause),
             Some(Run::Invalidating(outcome)) => outcome.into(),
             Some(Run::Done) | None => Step::Wait,
         }
     }
 
     fn on_cancel(&self, cx: &mut Context<'_>) {
+        let cx = &mut CacheContext::new(self, cx);
         match Run::take(cx) {
-            Some(Run::Read(read)) => read.cancel(self, cx),
-            Some(Run::Fill(fill)) => drop(fill.fail(self, cx, Error::cancelled())),
+            Some(Run::Read(read)) => read.cancel(cx),
+            Some(Run::Fill(fill)) => drop(fill.fail(cx, Error::cancelled())),
             Some(Run::Play(play)) => drop(play.fail(cx, Error::cancelled())),
             Some(Run::Invalidating(_) | Run::Done) => {}
-            None => write::cancel(self, cx),
+            None => write::cancel(cx),
         }
     }
 }

@@ -4,20 +4,21 @@
 use http::HeaderValue;
 use http::header::{CONTENT_LOCATION, LOCATION};
 
+use super::context::{CacheContext, STORE_PATIENCE};
 use super::query::{key_of, stand_in};
-use super::stage::{Caching, News, Run, STORE_PATIENCE};
-use crate::pipeline::{Context, Step};
+use super::stage::{News, Run};
+use crate::pipeline::Step;
 use crate::{Error, Progress, Request, Response, Url};
 
 /// From now on, nobody joins or stores an exchange for this URL that is under way.
-pub(super) fn begin(stage: &Caching, cx: &mut Context<'_>) -> Step {
+pub(super) fn begin(cx: &mut CacheContext<'_>) -> Step {
     if is_write(cx.request()) {
-        stage.shelf().note_write(&key(cx, cx.request().url()));
+        cx.shelf().note_write(&key(cx, cx.request().url()));
     }
     Step::Proceed(cx.request().clone())
 }
 
-pub(super) fn end(stage: &Caching, cx: &mut Context<'_>, outcome: Result<Response, Error>) -> Step {
+pub(super) fn end(cx: &mut CacheContext<'_>, outcome: Result<Response, Error>) -> Step {
     let request = cx.request();
     if !is_write(request) {
         return outcome.into();
@@ -33,21 +34,21 @@ pub(super) fn end(stage: &Caching, cx: &mut Context<'_>, outcome: Result<Respons
         _ => return outcome.into(),
     }
     // The caller's next request must not find what this one outdated.
-    invalidate(stage, cx, keys);
-    cx.set_timer(cx.now() + STORE_PATIENCE);
+    invalidate(cx, keys);
+    cx.wake_after(STORE_PATIENCE);
     Run::Invalidating(outcome).wait(cx)
 }
 
 /// Giving up on a write does not unsend it.
-pub(super) fn cancel(stage: &Caching, cx: &mut Context<'_>) {
+pub(super) fn cancel(cx: &mut CacheContext<'_>) {
     if is_write(cx.request()) {
-        invalidate(stage, cx, vec![key(cx, cx.request().url())]);
+        invalidate(cx, vec![key(cx, cx.request().url())]);
     }
 }
 
-fn invalidate(stage: &Caching, cx: &mut Context<'_>, keys: Vec<String>) {
-    keys.iter().for_each(|key| stage.shelf().condemn(key));
-    stage.ask(cx, move |shelf| {
+fn invalidate(cx: &mut CacheContext<'_>, keys: Vec<String>) {
+    keys.iter().for_each(|key| cx.shelf().condemn(key));
+    cx.ask(move |shelf| {
         for key in keys {
             shelf.attempt(|| shelf.remove(&key));
         }
@@ -59,7 +60,7 @@ fn is_write(request: &Request) -> bool {
     !request.method().is_safe() && request.method() != "QUERY" && stand_in(request).is_none()
 }
 
-fn key(cx: &Context<'_>, url: &Url) -> String {
+fn key(cx: &CacheContext<'_>, url: &Url) -> String {
     key_of(url, cx.request(), cx.config()).into_owned()
 }
 

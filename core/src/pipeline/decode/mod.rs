@@ -10,7 +10,7 @@ use bytes::Bytes;
 use inflate::{Format, Inflate};
 
 use crate::message::Filter;
-use crate::{Body, Error, ErrorKind, Progress};
+use crate::{Error, ErrorKind, Progress};
 
 /// The most that one read decodes to, whatever the input holds.
 const MAX_OUTPUT: usize = 64 << 10;
@@ -45,35 +45,28 @@ impl Coding {
         }
     }
 
-    /// `is_stacked` says that the body is another decoder's output.
-    pub(super) fn decode(self, body: &mut Body, is_stacked: bool) {
-        match self {
-            Self::Gzip => add(body, Inflate::new(Format::Gzip), is_stacked),
-            Self::Deflate => add(body, Inflate::new(Format::Deflate), is_stacked),
+    /// `is_stacked` says that its input is another decoder's output.
+    pub(super) fn decoder(self, is_stacked: bool) -> Box<dyn Filter> {
+        let decoder: Box<dyn Filter> = match self {
+            Self::Gzip => Box::new(Inflate::new(Format::Gzip)),
+            Self::Deflate => Box::new(Inflate::new(Format::Deflate)),
             #[cfg(feature = "brotli")]
-            Self::Brotli => add(body, brotli::Brotli::default(), is_stacked),
+            Self::Brotli => Box::new(brotli::Brotli::default()),
             #[cfg(feature = "zstd")]
-            Self::Zstd => add(body, zstd::Zstd::default(), is_stacked),
-        }
-    }
-}
-
-fn add(body: &mut Body, decoder: impl Filter + 'static, is_stacked: bool) {
-    if is_stacked {
-        body.filter(Metered { decoder, allowance: 1 << 20 })
-    } else {
-        body.filter(decoder)
+            Self::Zstd => Box::new(zstd::Zstd::default()),
+        };
+        if is_stacked { Box::new(Metered { decoder, allowance: 1 << 20 }) } else { decoder }
     }
 }
 
 /// Holds a decoder's input in proportion to its output. A few bytes on the wire can expand to
 /// terabytes of padding for the next decoder, which no limit on the body's size would ever see.
-struct Metered<F> {
-    decoder: F,
+struct Metered {
+    decoder: Box<dyn Filter>,
     allowance: u64,
 }
 
-impl<F: Filter> Filter for Metered<F> {
+impl Filter for Metered {
     fn transform(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>, Error> {
         let offered = input.len();
         let output = self.decoder.transform(input, last)?;

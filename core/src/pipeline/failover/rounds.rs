@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use smallvec::SmallVec;
 
 use super::rules::{
     hedge_delay, hurry, is_spent_probe, is_timed, is_worth_leaving, never_reached_a_server,
@@ -25,9 +26,9 @@ const MAX_SHARES: u32 = 3;
 #[derive(Default)]
 pub(super) struct Rounds {
     /// The attempts under way, oldest first.
-    flights: Vec<(AttemptId, Lease)>,
+    flights: SmallVec<[(AttemptId, Lease); 2]>,
     /// The members that have had an attempt in this round.
-    tried: Vec<u32>,
+    tried: SmallVec<[u32; 4]>,
     /// How many rounds are over.
     finished: u32,
     tally: Tally,
@@ -128,7 +129,7 @@ impl Rounds {
         remedy: Remedy,
     ) -> Result<Duration, Reason> {
         if !remedy.is_counted {
-            self.tried.retain(|&member| member != failed.member);
+            self.tried.retain(|&mut member| member != failed.member);
             return Ok(Duration::ZERO);
         }
         let is_unseen = outcome.as_ref().is_err_and(never_reached_a_server);
@@ -163,7 +164,7 @@ impl Rounds {
     ) -> Step {
         let choice = self.choose(cx, cluster, roster).or_else(|| {
             self.finished += 1;
-            self.tried.retain(|&member| self.flights.iter().any(|(_, it)| it.member == member));
+            self.tried.retain(|&mut member| self.flights.iter().any(|(_, it)| it.member == member));
             self.choose(cx, cluster, roster)
         });
         match choice {
@@ -178,8 +179,8 @@ impl Rounds {
 
     fn launch(&mut self, cx: &mut Context<'_>, cluster: &Cluster, roster: &mut Roster, to: Choice) {
         let (now, mut request) = (cx.now(), self.tally.prepare(cx.request().clone()));
-        let (lease, base) = roster.lease(now, to, is_timed(&request), request.options().is_held());
-        request.set_url(base.append(request.url()));
+        let lease = roster.lease(now, to, is_timed(&request), request.options().is_held());
+        request.set_url(roster.locate(to, request.url()));
         request.options_mut().member = Some(lease.member);
         self.tried.push(lease.member);
 

@@ -10,44 +10,39 @@ use http::{HeaderValue, StatusCode};
 
 use super::connect::Refusal;
 use super::{Proxy, ProxySelector};
-use crate::pipeline::{Context, Reply, Stage, Step, Task, Wake};
+use crate::pipeline::auth::{Advice, Claim, Keyring, Refused};
+use crate::pipeline::{Context, Stage, Step, Wake};
 use crate::portable::lock;
 use crate::wire::{WireSettings, routes};
 use crate::{Error, ErrorKind, Progress, Response, Time, Timer};
 
-/// How often one attempt is sent again with other credentials before its 407 stands.
-const MAX_ROUNDS: u8 = 3;
-const MAX_REMEMBERED: usize = 64;
+const MAX_SHUNNED: usize = 64;
 
 struct Proxying {
     selector: Arc<dyn ProxySelector>,
-    /// Oldest first.
-    memory: Mutex<Vec<Known>>,
+    keyring: Option<Keyring>,
+    /// The proxies that could not be reached, and until when each is tried last. Oldest first.
+    shunned: Mutex<Vec<(Proxy, Time)>>,
 }
 
-#[derive(Clone, Default)]
-struct Known {
-    proxy: Proxy,
-    /// Until when it is tried last.
-    shunned_until: Time,
-    /// What the authenticator last gave for it.
-    credentials: Option<HeaderValue>,
-}
-
+/// An attempt's dealings with the stage. One that goes direct has none.
 #[derive(Default)]
-struct Attempt {
-    /// As the selector gave them, the one in use last.
-    proxies: Vec<Proxy>,
+struct Visit {
+    /// The one in use, as the selector gave it.
+    proxy: Proxy,
+    /// The rest, the next one last.
+    untried: Vec<Proxy>,
     sent: Option<HeaderValue>,
-    rounds: u8,
-    /// The answer if the authenticator gives up.
-    challenge: Option<Result<Response, Error>>,
+    claim: Claim,
+    /// The outcome that stands if no other credentials are to be had.
+    refusal: Option<Result<Response, Error>>,
 }
 
 /// The stage, if these settings have any use for it.
 pub(crate) fn stage(settings: &WireSettings) -> Option<Arc<dyn Stage>> {
     let selector = settings.proxies.clone().filter(|_| settings.uses_proxies())?;
-    Some(Arc::new(Proxying { selector, memory: Mutex::default() }))
+    let keyring = settings.proxy_authenticator.clone().map(Keyring::new);
+    Some(Arc::new(Proxying { selector, keyring, shunned: Mutex::default() }))
 }
 
 impl Stage for Proxying {
@@ -57,10 +52,10 @@ impl Stage for Proxying {
         match if is_exempt { Ok(Vec::new()) } else { self.selector.select(url) } {
             Ok(proxies) if proxies.is_empty() => send(cx, Proxy::DIRECT),
             Ok(mut proxies) => {
-                proxies.sort_by_key(|proxy| cx.now() < self.recall(proxy).shunned_until);
+                proxies.sort_by_key(|proxy| self.is_shunned(cx.now(), proxy));
                 proxies.reverse();
-                cx.state::<Attempt>().proxies = proxies;
-                self.try_proxy(cx)
+                cx.state::<Visit>().untried = proxies;
+                self.try_next(cx)
             }
             Err(error) => Step::Fail(error),
         }
@@ -68,9 +63,10 @@ impl Stage for Proxying {
 
     fn on_response(&self, cx: &mut Context<'_>, response: Response) -> Step {
         if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
-            && current(cx).forwards(cx.request(), &cx.config().wire)
+            && let Some(proxy) = cx.existing_state::<Visit>().map(|visit| visit.proxy.clone())
+            && proxy.forwards(cx.request(), &cx.config().wire)
         {
-            return self.authenticate(cx, response.snapshot(), Ok(response));
+            return self.authenticate(cx, &response.snapshot(), Ok(response));
         }
         Step::Respond(response)
     }
@@ -79,106 +75,117 @@ impl Stage for Proxying {
         if let Some(Refusal(answer)) = error.get_ref().and_then(|cause| cause.downcast_ref())
             && answer.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
         {
-            let challenge = answer.snapshot();
-            return self.authenticate(cx, challenge.answering(cx.request().clone()), Err(error));
+            let challenge = answer.snapshot().answering(cx.request().clone());
+            return self.authenticate(cx, &challenge, Err(error));
         }
-        let is_unreachable = error.progress() == Progress::NotSent
-            && !error.is_beyond_proxy()
-            && matches!(
-                error.kind(),
-                ErrorKind::Dns
-                    | ErrorKind::Connect
-                    | ErrorKind::Timeout(Timer::Dns | Timer::Connect)
-            );
-        let (proxy, now) = (current(cx), cx.now());
-        match cx.existing_state::<Attempt>() {
-            Some(attempt) if is_unreachable && attempt.proxies.len() > 1 => {
-                attempt.proxies.pop();
-                self.remember(Known { shunned_until: now + routes::MEMORY, ..self.recall(&proxy) });
-                self.try_proxy(cx)
+        let now = cx.now();
+        match cx.existing_state::<Visit>() {
+            Some(visit) if is_unreachable(&error) && !visit.untried.is_empty() => {
+                self.shun(now, &visit.proxy);
+                self.try_next(cx)
             }
             _ => Step::Fail(error),
         }
     }
 
     fn on_wake(&self, cx: &mut Context<'_>, wake: Wake) -> Step {
-        let (Wake::Resumed(Reply::Credentials(verdict)), Some(challenge)) =
-            (wake, cx.state::<Attempt>().challenge.take())
-        else {
-            return Step::Wait;
-        };
-        match verdict {
-            Ok(credentials @ Some(_)) if credentials != cx.state::<Attempt>().sent => {
-                self.remember(Known {
-                    credentials: credentials.clone(),
-                    ..self.recall(&current(cx))
-                });
-                send_with(cx, credentials)
-            }
-            Ok(_) => challenge.into(),
-            Err(error) => Step::Fail(error),
+        let Some(keyring) = &self.keyring else { return Step::Wait };
+        if Keyring::is_refresh(cx) {
+            return keyring.refresh(cx, wake);
         }
+        cx.with_state(|visit: &mut Visit, cx| {
+            let Some(refusal) = visit.refusal.take() else { return Step::Wait };
+            let advice = keyring.handle_wake(cx, &mut visit.claim, wake);
+            visit.follow(cx, advice, refusal)
+        })
     }
 }
 
 impl Proxying {
-    fn try_proxy(&self, cx: &mut Context<'_>) -> Step {
-        let own = cx.request().headers().get(PROXY_AUTHORIZATION).cloned();
-        let credentials = own.or_else(|| self.recall(&current(cx)).credentials);
-        send_with(cx, credentials)
+    /// Sends with the request's own credentials, else with any that have replaced the proxy's.
+    fn try_next(&self, cx: &mut Context<'_>) -> Step {
+        cx.with_state(|visit: &mut Visit, cx| {
+            visit.proxy = visit.untried.pop().expect("the caller has seen that one is left");
+            visit.sent = visit.proxy.authorization().cloned();
+            let own = cx.request().headers().get(PROXY_AUTHORIZATION).cloned();
+            let credentials = own.or_else(|| self.keyring.as_ref()?.replacement(&visit.refused()));
+            visit.send_with(cx, credentials)
+        })
     }
 
     fn authenticate(
         &self,
         cx: &mut Context<'_>,
-        challenge: Response,
-        otherwise: Result<Response, Error>,
+        challenge: &Response,
+        refusal: Result<Response, Error>,
     ) -> Step {
-        let (request, known) = (cx.request().clone(), self.recall(&current(cx)).credentials);
-        let authenticator = cx.config().wire.proxy_authenticator.clone().filter(|authenticator| {
-            let identity = Arc::as_ptr(authenticator).addr();
-            !request.options().nesting.as_ref().is_some_and(|nesting| nesting.is_inside(identity))
-        });
-        let attempt = cx.state::<Attempt>();
-        attempt.rounds += 1;
-        match authenticator.filter(|_| attempt.rounds <= MAX_ROUNDS && request.body().can_send()) {
-            None => otherwise.into(),
-            // Another call has been given these meanwhile.
-            Some(_) if known.is_some() && known != attempt.sent => send_with(cx, known),
-            Some(authenticator) => {
-                attempt.challenge = Some(otherwise);
-                cx.suspend(Task::Authenticate { authenticator, challenge });
+        let Some(keyring) = self.keyring.as_ref().filter(|keyring| keyring.serves(cx)) else {
+            return refusal.into();
+        };
+        cx.with_state(|visit: &mut Visit, cx| {
+            let refused = visit.refused();
+            let advice = keyring.handle_refusal(cx, &mut visit.claim, refused, challenge);
+            visit.follow(cx, advice, refusal)
+        })
+    }
+
+    fn is_shunned(&self, now: Time, proxy: &Proxy) -> bool {
+        lock(&self.shunned).iter().any(|(shunned, until)| shunned == proxy && now < *until)
+    }
+
+    fn shun(&self, now: Time, proxy: &Proxy) {
+        let mut shunned = lock(&self.shunned);
+        shunned.retain(|(other, _)| other != proxy);
+        if shunned.len() == MAX_SHUNNED {
+            shunned.remove(0);
+        }
+        shunned.push((proxy.clone(), now + routes::MEMORY));
+    }
+}
+
+impl Visit {
+    fn refused(&self) -> Refused {
+        Refused { scope: self.proxy.to_string().into(), credentials: self.sent.clone() }
+    }
+
+    fn follow(
+        &mut self,
+        cx: &Context<'_>,
+        advice: Advice,
+        refusal: Result<Response, Error>,
+    ) -> Step {
+        match advice {
+            Advice::Wait => {
+                self.refusal = Some(refusal);
                 Step::Wait
             }
+            Advice::SendWith(credentials) if cx.request().body().can_send() => {
+                self.send_with(cx, Some(credentials))
+            }
+            Advice::SendWith(_) | Advice::GiveUp => refusal.into(),
+            Advice::Fail(error) => Step::Fail(error),
         }
     }
 
-    fn recall(&self, proxy: &Proxy) -> Known {
-        let known = lock(&self.memory).iter().find(|known| known.proxy == *proxy).cloned();
-        known.unwrap_or_else(|| Known { proxy: proxy.clone(), ..Known::default() })
-    }
-
-    fn remember(&self, news: Known) {
-        let mut memory = lock(&self.memory);
-        memory.retain(|known| known.proxy != news.proxy);
-        if memory.len() == MAX_REMEMBERED {
-            memory.remove(0);
-        }
-        memory.push(news);
+    /// Sends through the proxy, with these credentials in place of its own.
+    fn send_with(&mut self, cx: &Context<'_>, credentials: Option<HeaderValue>) -> Step {
+        let proxy = match credentials {
+            Some(credentials) => self.proxy.clone().with_authorization(credentials),
+            None => self.proxy.clone(),
+        };
+        self.sent = proxy.authorization().cloned();
+        send(cx, proxy)
     }
 }
 
-fn current(cx: &mut Context<'_>) -> Proxy {
-    cx.existing_state::<Attempt>()
-        .and_then(|attempt| attempt.proxies.last().cloned())
-        .unwrap_or_default()
-}
-
-/// Sends through the current proxy, with these credentials in place of its own.
-fn send_with(cx: &mut Context<'_>, credentials: Option<HeaderValue>) -> Step {
-    let proxy = credentials.into_iter().fold(current(cx), Proxy::with_authorization);
-    cx.state::<Attempt>().sent = proxy.authorization().cloned();
-    send(cx, proxy)
+/// Whether it is the proxy itself that could not be reached.
+fn is_unreachable(error: &Error) -> bool {
+    error.progress() == Progress::NotSent
+        && !error.is_beyond_proxy()
+        && matches!(
+            error.kind(),
+            ErrorKind::Dns | ErrorKind::Connect | ErrorKind::Timeout(Timer::Dns | Timer::Connect)
+        )
 }
 
 fn send(cx: &Context<'_>, proxy: Proxy) -> Step {

@@ -290,3 +290,42 @@ fn lists_that_give_the_same_servers_different_names_share_nothing() {
         assert_eq!(statuses, [Miss, Miss, Hit]);
     });
 }
+
+#[test]
+fn a_body_that_cannot_be_decoded_is_not_served_again() {
+    let coded = |reply: Reply, coding| reply.header("content-encoding", coding);
+    let long_and_damaged = [&[0x1f, 0x8b][..], &crate::pattern(600_000)].concat();
+    for bad in [
+        coded(fresh("not gzip"), "gzip"),
+        coded(fresh(&[0x1f, 0x8b, 8, 0][..]), "gzip"),
+        coded(fresh(long_and_damaged), "gzip"),
+        coded(fresh("x"), "gzip, gzip, gzip, gzip, gzip"),
+    ] {
+        // Whoever first reads it finds out, be that the caller who fetched it or a later one.
+        for is_left_unread in [false, true] {
+            with_replies([bad.clone(), fresh("good")], |net| {
+                let first = net.get(URL);
+                net.hold_body(first, is_left_unread);
+                net.run_for(okwire_sim::secs(1));
+                if net.record(first).result.is_none() {
+                    let reader = net.call(&[]);
+                    assert_eq!(net.error(reader).kind(), okwire_core::ErrorKind::Decode);
+                }
+                let next = net.call(&[]);
+                assert_eq!((net.text(next), net.seen().len()), ("good", 2));
+                assert_eq!(net.ask(&[]), Hit);
+            });
+        }
+    }
+}
+
+#[test]
+fn engines_that_share_a_config_do_not_wait_for_each_others_exchange() {
+    let slow = || okwire_sim::Peer::scripted([fresh("x").after(okwire_sim::secs(1))]);
+    let cache = okwire_core::pipeline::cache::Cache::memory(crate::SIZE);
+    let [mut one, mut other] = [1, 2].map(|seed| crate::with_cache(seed, cache.clone(), slow()));
+    other.config = one.config.clone();
+    one.get(URL);
+    one.settle();
+    assert_eq!((other.ask(&[]), other.elapsed()), (Miss, okwire_sim::secs(1)));
+}

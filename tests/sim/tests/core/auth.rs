@@ -172,3 +172,44 @@ fn calls_that_wait_long_for_a_refresh_give_back_their_permits() {
     net.run_until_idle();
     assert_eq!(net.status(call), 200);
 }
+
+#[test]
+fn calls_that_a_proxy_refuses_together_share_one_refresh() {
+    let mut net = with_peer(Peer::handling(|seen| match seen.header("proxy-authorization") {
+        Some(credentials) if credentials.starts_with("new") => Reply::ok(credentials.to_owned()),
+        _ => Reply::status(407).after(ms(1)),
+    }));
+    net.configure(|settings| {
+        let wire = Arc::make_mut(&mut settings.wire);
+        wire.proxies = Some(Arc::new(okwire_core::wire::Proxy::parse("me:old@a.test:80").unwrap()));
+        wire.proxy_authenticator = Some(Arc::new(()));
+    });
+    let mut calls: Vec<_> = (0..20).map(|host| net.get(&format!("http://h{host}.test/"))).collect();
+    let mut other = net.request(Method::GET, "http://b.test/");
+    other.headers_mut().insert("proxy-authorization", "bob".parse().unwrap());
+    net.run_for(ms(100));
+    let other = net.start(other);
+    net.run_for(ms(100));
+    assert_eq!(net.tasks.len(), 2);
+    net.cancel(calls.remove(0));
+    refresh(&mut net, |_| Ok(Some("new".into())));
+    refresh(&mut net, |_| Ok(None));
+    calls.push(net.fetch("http://late.test/"));
+    assert!(calls.iter().all(|&call| net.text(call) == "new") && net.tasks.is_empty());
+    assert_eq!((net.status(other), net.seen().len()), (407, 21 + 19 + 1));
+    net.assert_no_leaks();
+}
+
+#[test]
+fn engines_that_share_an_authenticator_do_not_wait_for_each_other() {
+    let (mut one, mut other) = (guarded(), guarded());
+    other.config = one.config.clone();
+    let calls = [one.get(URL), other.get(URL)];
+    one.run_for(ms(100));
+    other.run_for(ms(100));
+    for (net, call) in [&mut one, &mut other].into_iter().zip(calls) {
+        refresh(net, |_| Ok(Some("new".into())));
+        net.run_until_idle();
+        assert_eq!((net.text(call), net.elapsed()), ("new", ms(100)));
+    }
+}

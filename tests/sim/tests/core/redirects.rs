@@ -115,3 +115,39 @@ fn a_secret_is_known_however_its_name_is_joined() {
     assert_eq!((count(0), count(1)), (secrets.len(), 0));
     assert_eq!(net.seen()[1].header("idempotency-key"), Some("1"));
 }
+
+#[test]
+fn another_host_gets_only_the_headers_that_are_known_to_hold_no_secret() {
+    let standard = ["accept", "accept-language", "if-none-match", "range", "traceparent"];
+    let (unknown, likely) = (["x-shibboleth", "x-tenant"], ["ocp-apim-subscription-key", "x-auth"]);
+    for (to, kept) in [("http://a.test:81/", &unknown[..]), ("http://b.test/", &[])] {
+        let mut net = with_replies([redirect(307, to), Reply::status(200)]);
+        net.host("b.test").address(Peer::replying(200));
+        net.configure(|settings| settings.redirect_headers.push("x-ours-key".parse().unwrap()));
+        let all = [&standard[..], &["x-ours-key"], &unknown, &likely].concat();
+        let mut request = net.request(Method::GET, URL);
+        for &name in &all {
+            request.headers_mut().insert(name, 1.into());
+        }
+        net.start(request);
+        net.run_until_idle();
+        let sent = |hop: usize| -> Vec<_> {
+            all.iter().copied().filter(|name| net.seen()[hop].header(name).is_some()).collect()
+        };
+        assert_eq!(sent(0), all);
+        assert_eq!(sent(1), [&standard[..], &["x-ours-key"], kept].concat(), "{to}");
+    }
+}
+
+#[test]
+fn an_empty_user_agent_means_none_on_every_hop() {
+    let mut net = with_replies([redirect(302, "http://b.test/")]);
+    net.host("b.test").address(Peer::replying(200));
+    net.configure(|settings| _ = settings.headers.insert("user-agent", "".parse().unwrap()));
+    net.fetch(URL);
+    let sent = net
+        .seen()
+        .iter()
+        .map(|seen| (seen.header("user-agent"), seen.header("accept-encoding").is_some()));
+    assert_eq!(sent.collect::<Vec<_>>(), [(None, true); 2]);
+}

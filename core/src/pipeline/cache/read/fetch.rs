@@ -9,13 +9,15 @@ use http::header::CONTENT_LENGTH;
 use super::{Audience, Phase, Read, answer};
 use crate::listener::EventKind;
 use crate::message::headers;
+use crate::pipeline::Step;
+use crate::pipeline::cache::context::{CacheContext, STORE_PATIENCE};
+use crate::pipeline::cache::filing::Filing;
 use crate::pipeline::cache::fill::Fill;
 use crate::pipeline::cache::flights::Landing;
 use crate::pipeline::cache::head::Span;
-use crate::pipeline::cache::shelf::{Filing, Ticket};
-use crate::pipeline::cache::stage::{Caching, News, Run, STORE_PATIENCE};
+use crate::pipeline::cache::shelf::Ticket;
+use crate::pipeline::cache::stage::{News, Run};
 use crate::pipeline::cache::{CacheStatus, Entry, Unstorable, rules};
-use crate::pipeline::{Context, Step};
 use crate::{AttemptId, Error, Response};
 
 /// How long before a call's deadline a stale response stands in, at most.
@@ -30,36 +32,26 @@ pub(super) struct Fetch {
 }
 
 impl Read {
-    pub(super) fn revalidate_in_background(
-        &self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        stored: &Entry,
-    ) {
-        if self.query.directives.only_if_cached || stage.flights().find(cx, &self.query).is_some() {
+    pub(super) fn revalidate_in_background(&self, cx: &mut CacheContext<'_>, stored: &Entry) {
+        if self.query.directives.only_if_cached || cx.flights().find(cx, &self.query).is_some() {
             return;
         }
-        let Some(permit) = stage.background_permit() else { return };
+        let Some(permit) = cx.background_permit() else { return };
         let (query, phase) = (self.query.clone(), Phase::Looking { fills: None });
         let mut twin =
             Self { query, audience: Audience::Store(permit), waits_left: 0, flight: None, phase };
-        let fetch = twin.send(stage, cx, Some(stored.clone()));
+        let fetch = twin.send(cx, Some(stored.clone()));
         let (attempt, flight) = (fetch.attempt, twin.flight.expect("it shares, so it leads"));
         twin.phase = Phase::Fetching(fetch);
-        stage.flights().hand_over(flight, cx.detach(attempt, Run::Read(twin)));
+        cx.flights().hand_over(flight, cx.detach(attempt, Run::Read(twin)));
     }
 
-    pub(super) fn fetch(
-        mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        stored: Option<Entry>,
-    ) -> Step {
+    pub(super) fn fetch(mut self, cx: &mut CacheContext<'_>, stored: Option<Entry>) -> Step {
         if self.query.directives.only_if_cached {
             let response = Response::new(StatusCode::GATEWAY_TIMEOUT);
-            return answer(stage, cx, response, CacheStatus::Unsatisfied);
+            return answer(cx, response, CacheStatus::Unsatisfied);
         }
-        let fetch = self.send(stage, cx, stored);
+        let fetch = self.send(cx, stored);
         cx.notify(|| match fetch.is_conditional {
             true => EventKind::CacheConditionalHit,
             false => EventKind::CacheMiss,
@@ -72,18 +64,18 @@ impl Read {
     }
 
     /// The call's deadline is near.
-    pub(super) fn stand_in(mut self, stage: &Caching, cx: &mut Context<'_>, fetch: Fetch) -> Step {
+    pub(super) fn stand_in(mut self, cx: &mut CacheContext<'_>, fetch: Fetch) -> Step {
         match fetch.stored {
             Some(stored) if rules::may_stand_in(&stored.head, &self.query, cx.wall_time()) => {
                 cx.cancel_all();
-                stage.flights().land(cx, self.flight.take(), Landing::Diverted);
-                self.serve(stage, cx, stored, CacheStatus::StaleOnError)
+                cx.land(self.flight.take(), Landing::Diverted);
+                self.serve(cx, stored, CacheStatus::StaleOnError)
             }
             _ => self.wait(cx, Phase::Fetching(fetch), Duration::MAX),
         }
     }
 
-    fn send(&mut self, stage: &Caching, cx: &mut Context<'_>, stored: Option<Entry>) -> Fetch {
+    fn send(&mut self, cx: &mut CacheContext<'_>, stored: Option<Entry>) -> Fetch {
         let query = &self.query;
         let conditional = stored.as_ref().and_then(|entry| rules::conditional(&entry.head, query));
         let is_conditional = conditional.is_some();
@@ -91,11 +83,11 @@ impl Read {
         if !query.behind_browser {
             rules::announce_mode(&mut request);
         }
-        let ticket = Arc::new(stage.shelf().ticket(query.key()));
+        let ticket = Arc::new(cx.shelf().ticket(query.key()));
         if query.shares() && self.flight.is_none() {
-            self.flight = Some(stage.flights().lead(cx.id(), query, ticket.clone()));
+            self.flight = Some(cx.flights().lead(cx, query, ticket.clone()));
         }
-        stage.shelf().count(|stats| stats.network += 1);
+        cx.shelf().count(|stats| stats.network += 1);
         Fetch {
             attempt: cx.start(request),
             ticket,
@@ -107,8 +99,7 @@ impl Read {
 
     pub(in crate::pipeline::cache) fn handle_outcome(
         mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         outcome: Result<Response, Error>,
     ) -> Step {
         let Phase::Fetching(fetch) =
@@ -121,17 +112,17 @@ impl Read {
             (outcome, Some(stored))
                 if rules::covers(&stored.head, &self.query, outcome.as_ref(), now) =>
             {
-                stage.flights().land(cx, self.flight.take(), Landing::Grounded);
-                self.serve(stage, cx, stored, CacheStatus::StaleOnError)
+                cx.land(self.flight.take(), Landing::Grounded);
+                self.serve(cx, stored, CacheStatus::StaleOnError)
             }
             (Ok(response), Some(stored))
                 if fetch.is_conditional && response.status() == StatusCode::NOT_MODIFIED =>
             {
-                self.confirm(stage, cx, fetch, stored, response)
+                self.confirm(cx, fetch, stored, response)
             }
-            (Ok(response), _) => self.receive(stage, cx, fetch, response),
+            (Ok(response), _) => self.receive(cx, fetch, response),
             (Err(error), _) => {
-                stage.flights().land(cx, self.flight, Landing::Grounded);
+                cx.land(self.flight, Landing::Grounded);
                 Step::Fail(error)
             }
         }
@@ -140,34 +131,25 @@ impl Read {
     /// Takes a 304 to a condition that the cache added.
     fn confirm(
         mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         fetch: Fetch,
         stored: Entry,
         mut response: Response,
     ) -> Step {
         if !rules::confirms(&stored.head, &response) {
-            return self.fetch(stage, cx, None);
+            return self.fetch(cx, None);
         }
         rules::refresh(&stored.head, &mut response);
         let (body, now) = (stored.body.clone(), cx.wall_time());
-        match self.file(stage, cx, &fetch, &response, false) {
-            Some(filing) => {
-                stage.ask(cx, move |_| News::Saved(Some(filing.finish_with(body, now))))
-            }
-            None => self.discard(stage, cx),
+        match self.file(cx, &fetch, &response, false) {
+            Some(filing) => cx.ask(move |_| News::Saved(Some(filing.finish_with(body, now)))),
+            None => self.discard(cx),
         }
         self.wait(cx, Phase::Saving { response, confirmed: Some(stored) }, STORE_PATIENCE)
     }
 
     /// Takes a response that is the server's own.
-    fn receive(
-        mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        fetch: Fetch,
-        mut response: Response,
-    ) -> Step {
+    fn receive(mut self, cx: &mut CacheContext<'_>, fetch: Fetch, mut response: Response) -> Step {
         if fetch.is_conditional {
             cx.notify(|| EventKind::CacheMiss);
         }
@@ -178,20 +160,25 @@ impl Read {
         let outdates = may_be_stored
             && !self.query.directives.no_store
             && rules::supersedes(response.status());
-        match (self.file(stage, cx, &fetch, &response, outdates), response.body().as_bytes()) {
+        let filing = self.file(cx, &fetch, &response, outdates);
+        #[cfg(feature = "wire")]
+        if filing.is_some() {
+            crate::pipeline::cache::Recall::attach(&mut response, cx.shelf(), self.query.key());
+        }
+        match (filing, response.body().as_bytes()) {
             (Some(filing), None) => {
                 let source = std::mem::take(response.body_mut());
                 let permit =
                     if let Audience::Store(permit) = self.audience { Some(permit) } else { None };
-                let body = Fill::start(stage, cx, source, filing, self.flight, permit);
-                return answer(stage, cx, response.with_body(body), CacheStatus::Miss);
+                let body = Fill::start(cx, source, filing, self.flight, permit);
+                return answer(cx, response.with_body(body), CacheStatus::Miss);
             }
             (Some(mut filing), Some(whole)) => {
                 let (fits, now) = (filing.push(whole), cx.wall_time());
-                stage.ask(cx, move |_| News::Saved(fits.then(|| filing.finish(now)).flatten()));
+                cx.ask(move |_| News::Saved(fits.then(|| filing.finish(now)).flatten()));
             }
-            (None, _) if outdates => self.discard(stage, cx),
-            (None, _) => return answer(stage, cx, response, CacheStatus::Miss),
+            (None, _) if outdates => self.discard(cx),
+            (None, _) => return answer(cx, response, CacheStatus::Miss),
         }
         self.wait(cx, Phase::Saving { response, confirmed: None }, STORE_PATIENCE)
     }
@@ -199,8 +186,7 @@ impl Read {
     /// Begins to store a response if it may be stored, and lets go the waiters that it cannot serve.
     fn file(
         &mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         fetch: &Fetch,
         response: &Response,
         outdates: bool,
@@ -210,12 +196,12 @@ impl Read {
         let length = length.and_then(|length| headers::number(length.as_bytes())).unwrap_or(0);
         let head =
             rules::storable(query, response, Span { requested: fetch.requested, received: now })
-                .filter(|_| length <= stage.shelf().max_body())
+                .filter(|_| length <= cx.shelf().max_body())
                 .map(Arc::new);
         if let Some(flight) = self.flight {
-            let mut flights = stage.flights();
+            let mut flights = cx.flights();
             let shareable = head.as_ref().filter(|head| rules::is_reusable(head, now));
-            flights.note_shareable(stage.shelf().hash(query.key()), shareable.is_some());
+            flights.note_shareable(cx.shelf().hash(query.key()), shareable.is_some());
             match shareable {
                 Some(head) => flights.show(cx, flight, head),
                 None => flights.land(cx, self.flight.take(), Landing::Grounded),
@@ -225,9 +211,9 @@ impl Read {
     }
 
     /// Removes what is stored for this request, and saves nothing in its place.
-    fn discard(&self, stage: &Caching, cx: &mut Context<'_>) {
+    fn discard(&self, cx: &mut CacheContext<'_>) {
         let query = self.query.clone();
-        stage.ask(cx, move |shelf| {
+        cx.ask(move |shelf| {
             shelf.discard(&query, None);
             News::Saved(None)
         });

@@ -14,15 +14,16 @@ use std::time::Duration;
 
 use fetch::Fetch;
 
+use super::context::{CacheContext, Permit, STORE_PATIENCE};
 use super::flights::{FlightId, Landing};
 use super::play::Reading;
 use super::query::Query;
 use super::rules::{self, Verdict};
-use super::stage::{Caching, Cause, News, Permit, Run, STORE_PATIENCE};
+use super::stage::{Cause, News, Run};
 use super::{CacheStatus, Content, Entry, range};
 use crate::Response;
 use crate::listener::EventKind;
-use crate::pipeline::{Context, Step};
+use crate::pipeline::Step;
 
 /// How many flights a request waits for before it goes by itself.
 const MAX_WAITS: u8 = 2;
@@ -68,46 +69,40 @@ enum Phase {
 }
 
 impl Read {
-    pub(super) fn begin(query: Query, stage: &Caching, cx: &mut Context<'_>) -> Step {
-        stage.shelf().count(|stats| stats.requests += 1);
+    pub(super) fn begin(query: Query, cx: &mut CacheContext<'_>) -> Step {
+        cx.shelf().count(|stats| stats.requests += 1);
         let waits_left = if query.shares() { MAX_WAITS } else { 0 };
         let phase = Phase::Looking { fills: None };
         let read = Self { query, audience: Audience::Caller, waits_left, flight: None, phase };
-        if read.query.reads { read.look(stage, cx, true) } else { read.fetch(stage, cx, None) }
+        if read.query.reads { read.look(cx, true) } else { read.fetch(cx, None) }
     }
 
-    pub(super) fn handle_wake(
-        mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        cause: Cause,
-    ) -> Step {
+    pub(super) fn handle_wake(mut self, cx: &mut CacheContext<'_>, cause: Cause) -> Step {
         let phase = std::mem::replace(&mut self.phase, Phase::Looking { fills: None });
         match (phase, cause) {
             (Phase::Looking { fills }, Cause::News(News::Found(entry))) => {
-                self.consider(stage, cx, entry, fills)
+                self.consider(cx, entry, fills)
             }
             (Phase::Looking { .. }, Cause::News(News::Lost) | Cause::Timer) => {
-                self.consider(stage, cx, None, None)
+                self.consider(cx, None, None)
             }
             (Phase::Waiting(..), Cause::News(News::Landed(landing))) => match landing {
-                Landing::Arrived(entry) => self.serve(stage, cx, entry, CacheStatus::Shared),
-                Landing::Diverted => self.look(stage, cx, true),
-                Landing::Grounded => Self { waits_left: 0, ..self }.look(stage, cx, false),
+                Landing::Arrived(entry) => self.serve(cx, entry, CacheStatus::Shared),
+                Landing::Diverted => self.look(cx, true),
+                Landing::Grounded => Self { waits_left: 0, ..self }.look(cx, false),
             },
             (Phase::Waiting(flight, before), Cause::Timer) => {
-                if stage.flights().received(flight) >= before + MIN_PROGRESS {
-                    return self.await_flight(stage, cx, flight);
+                if cx.flights().received(flight) >= before + MIN_PROGRESS {
+                    return self.await_flight(cx, flight);
                 }
-                stage.flights().leave(cx, flight);
-                Self { waits_left: 0, ..self }.look(stage, cx, false)
+                cx.flights().leave(cx, flight);
+                Self { waits_left: 0, ..self }.look(cx, false)
             }
-            (Phase::Fetching(fetch), Cause::Timer) => self.stand_in(stage, cx, fetch),
+            (Phase::Fetching(fetch), Cause::Timer) => self.stand_in(cx, fetch),
             (Phase::Fetching(_), Cause::News(News::Waiters))
-                if self.audience == Audience::Waiters
-                    && !stage.flights().has_waiters(self.flight) =>
+                if self.audience == Audience::Waiters && !cx.flights().has_waiters(self.flight) =>
             {
-                stage.flights().land(cx, self.flight, Landing::Diverted);
+                cx.land(self.flight, Landing::Diverted);
                 Step::finish()
             }
             (
@@ -115,25 +110,25 @@ impl Read {
                 cause @ (Cause::News(News::Saved(_) | News::Lost) | Cause::Timer),
             ) => {
                 let saved = if let Cause::News(News::Saved(entry)) = cause { entry } else { None };
-                stage.flights().land(cx, self.flight.take(), saved.into());
+                cx.land(self.flight.take(), saved.into());
                 match confirmed {
-                    Some(entry) => self.open(stage, cx, &entry, response, CacheStatus::Revalidated),
-                    None => answer(stage, cx, response, CacheStatus::Miss),
+                    Some(entry) => self.open(cx, &entry, response, CacheStatus::Revalidated),
+                    None => answer(cx, response, CacheStatus::Miss),
                 }
             }
             (Phase::Opening(response, status), Cause::News(News::Read(Some(reading)))) => {
                 let body = reading.into_body(cx);
-                answer(stage, cx, response.with_body(body), status)
+                answer(cx, response.with_body(body), status)
             }
             (Phase::Opening(..), Cause::News(News::Read(None) | News::Lost) | Cause::Timer) => {
-                self.fetch(stage, cx, None)
+                self.fetch(cx, None)
             }
             (phase, _) => Run::Read(Self { phase, ..self }).wait(cx),
         }
     }
 
-    pub(super) fn cancel(self, stage: &Caching, cx: &mut Context<'_>) {
-        let mut flights = stage.flights();
+    pub(super) fn cancel(self, cx: &mut CacheContext<'_>) {
+        let mut flights = cx.flights();
         match (&self.phase, self.flight) {
             (&Phase::Waiting(flight, _), _) => flights.leave(cx, flight),
             (&Phase::Fetching(Fetch { attempt, .. }), Some(flight))
@@ -146,79 +141,71 @@ impl Read {
         }
     }
 
-    fn look(self, stage: &Caching, cx: &mut Context<'_>, may_repeat: bool) -> Step {
-        if !stage.shelf().store.blocks() {
-            let entry = stage.shelf().find(&self.query);
-            return self.consider(stage, cx, entry, None);
+    fn look(self, cx: &mut CacheContext<'_>, may_repeat: bool) -> Step {
+        if !cx.shelf().store.blocks() {
+            let entry = cx.shelf().find(&self.query);
+            return self.consider(cx, entry, None);
         }
-        let fills = may_repeat.then(|| stage.shelf().fills(self.query.key()));
+        let fills = may_repeat.then(|| cx.shelf().fills(self.query.key()));
         let query = self.query.clone();
-        stage.ask(cx, move |shelf| News::Found(shelf.find(&query)));
+        cx.ask(move |shelf| News::Found(shelf.find(&query)));
         self.wait(cx, Phase::Looking { fills }, STORE_PATIENCE)
     }
 
     fn consider(
         mut self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         stored: Option<Entry>,
         fills: Option<u32>,
     ) -> Step {
         let (query, now) = (&self.query, cx.wall_time());
         let stored = stored.filter(|entry| range::wanted(entry, query).is_some());
         let stored = match stored.map(|entry| (rules::judge(&entry.head, query, now), entry)) {
-            Some((Verdict::Fresh, entry)) => return self.serve(stage, cx, entry, CacheStatus::Hit),
+            Some((Verdict::Fresh, entry)) => return self.serve(cx, entry, CacheStatus::Hit),
             Some((Verdict::StaleAccepted, entry)) => {
-                return self.serve(stage, cx, entry, CacheStatus::Stale);
+                return self.serve(cx, entry, CacheStatus::Stale);
             }
             Some((Verdict::StaleWhileRevalidating, entry)) if query.shares() => {
-                self.revalidate_in_background(stage, cx, &entry);
-                return self.serve(stage, cx, entry, CacheStatus::Stale);
+                self.revalidate_in_background(cx, &entry);
+                return self.serve(cx, entry, CacheStatus::Stale);
             }
             other => other.map(|(_, entry)| entry),
         };
         // A flight may have landed between the lookup and its news.
-        if fills.is_some_and(|before| before != stage.shelf().fills(query.key())) {
-            return self.look(stage, cx, false);
+        if fills.is_some_and(|before| before != cx.shelf().fills(query.key())) {
+            return self.look(cx, false);
         }
-        let mut flights = stage.flights();
+        let mut flights = cx.flights();
         if self.waits_left > 0
             && !query.directives.only_if_cached
-            && !flights.is_unshared(stage.shelf().hash(query.key()))
+            && !flights.is_unshared(cx.shelf().hash(query.key()))
             && let Some(flight) = flights.find(cx, query)
         {
             flights.join(cx, flight, query.clone());
             drop(flights);
             self.waits_left -= 1;
-            return self.await_flight(stage, cx, flight);
+            return self.await_flight(cx, flight);
         }
         drop(flights);
-        self.fetch(stage, cx, stored)
+        self.fetch(cx, stored)
     }
 
-    fn await_flight(self, stage: &Caching, cx: &mut Context<'_>, flight: FlightId) -> Step {
+    fn await_flight(self, cx: &mut CacheContext<'_>, flight: FlightId) -> Step {
         let (own, client) = (&self.query.request.options().timeouts, &cx.config().timeouts);
         let patience = own.first_byte_limit(client).min(own.idle_limit(client)).min(MAX_PATIENCE);
-        let received = stage.flights().received(flight);
+        let received = cx.flights().received(flight);
         self.wait(cx, Phase::Waiting(flight, received), patience)
     }
 
-    fn serve(
-        self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
-        entry: Entry,
-        status: CacheStatus,
-    ) -> Step {
+    fn serve(self, cx: &mut CacheContext<'_>, entry: Entry, status: CacheStatus) -> Step {
         let response = entry.head.response(&self.query, cx.wall_time());
-        self.open(stage, cx, &entry, response, status)
+        self.open(cx, &entry, response, status)
     }
 
     /// Gives a response the part of a stored body that the request wants.
     fn open(
         self,
-        stage: &Caching,
-        cx: &mut Context<'_>,
+        cx: &mut CacheContext<'_>,
         entry: &Entry,
         mut response: Response,
         status: CacheStatus,
@@ -230,15 +217,17 @@ impl Read {
         if self.query.is_ranged {
             range::narrow(&mut response, &range, entry.body.size());
         }
+        #[cfg(feature = "wire")]
+        super::Recall::attach(&mut response, cx.shelf(), self.query.key());
         match &entry.body {
             Content::Bytes(bytes) => {
                 let part = bytes.slice(range.start as usize..range.end as usize);
-                answer(stage, cx, response.with_body(part), status)
+                answer(cx, response.with_body(part), status)
             }
             Content::Blob(blob) => {
                 let checking = Duration::from_secs((range.end - range.start) / MIN_CHECK_RATE);
                 let (blob, query) = (blob.clone(), self.query.clone());
-                stage.ask(cx, move |shelf| {
+                cx.ask(move |shelf| {
                     let reading = Reading::open(shelf, &*blob, range);
                     if reading.is_none() {
                         shelf.discard(&query, None);
@@ -250,23 +239,18 @@ impl Read {
         }
     }
 
-    fn wait(self, cx: &mut Context<'_>, phase: Phase, patience: Duration) -> Step {
-        cx.set_timer(cx.now() + patience);
+    fn wait(self, cx: &mut CacheContext<'_>, phase: Phase, patience: Duration) -> Step {
+        cx.wake_after(patience);
         Run::Read(Self { phase, ..self }).wait(cx)
     }
 }
 
-fn answer(
-    stage: &Caching,
-    cx: &mut Context<'_>,
-    mut response: Response,
-    status: CacheStatus,
-) -> Step {
+fn answer(cx: &mut CacheContext<'_>, mut response: Response, status: CacheStatus) -> Step {
     match status {
         CacheStatus::Miss => {}
         CacheStatus::Unsatisfied => cx.notify(|| EventKind::SatisfactionFailure),
         _ => {
-            stage.shelf().count(|stats| stats.hits += 1);
+            cx.shelf().count(|stats| stats.hits += 1);
             cx.notify(|| EventKind::CacheHit);
         }
     }

@@ -120,3 +120,17 @@ fn a_redirect_to_a_leader_keeps_the_name_and_one_to_another_port_leaves_the_clus
         assert_eq!(hop.header("authorization"), authorization);
     }
 }
+
+#[test]
+fn engines_that_share_a_cluster_do_not_wait_for_each_others_refresh() {
+    let mut one = discovered();
+    let mut other = Trio::new(2, one.cluster.clone());
+    let calls = [one.get("/"), other.get("/")];
+    one.settle();
+    other.settle();
+    for (net, call) in [&mut one, &mut other].into_iter().zip(calls) {
+        give_list(net, "a");
+        assert_eq!((net.status(call), net.elapsed()), (200, ms(20)));
+        net.assert_no_leaks();
+    }
+}
