@@ -97,9 +97,9 @@ impl fmt::Display for Curl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let body = match self.request.body() {
             RequestBody::Bytes(bytes) if self.redaction.shows_opaque() => Some(bytes.to_vec()),
-            RequestBody::Bytes(bytes) => Excerpt::of(bytes, usize::MAX)
-                .text(self.request.headers(), &self.redaction)
-                .map(String::into_bytes),
+            RequestBody::Bytes(bytes) => Excerpt::of(bytes, self.request.headers(), usize::MAX)
+                .text(&self.redaction)
+                .map(|text| text.into_owned().into_bytes()),
             RequestBody::Source(_) => None,
         };
         let is_piped = |body: &&[u8]| body.len() > MAX_ARGUMENT || as_plain(body).is_none();

@@ -1,6 +1,6 @@
 //! The logging interceptor.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -8,12 +8,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::header::{CONTENT_LOCATION, LOCATION, REFERER};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue};
 
 use super::Redaction;
 use super::tap::{DEFAULT_LIMIT, Excerpt, tap};
 use crate::driver::after_unlock;
 use crate::{Chain, Interceptor, MaybeSend, MaybeSync, Request, Response, Result};
+
+/// The indent keeps a peer's text from passing for a record.
+const NEW_LINE: &str = "\n    ";
 
 /// How much a [`Logger`] says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,33 +72,51 @@ impl Logger {
         Self { body_limit, ..self }
     }
 
-    fn request(&self, request: &Request) -> String {
-        let url = self.redaction.logged_url(request.url().as_str());
-        let mut record = format!("--> {} {url}", request.method());
+    fn log_request(&self, number: u64, request: &Request, url: &str) {
+        let mut record = begin(number, format_args!("--> {} {url}", request.method()));
         match request.body().length() {
             Some(0) => {}
             Some(length) => _ = write!(record, " ({length}-byte body)"),
             None => record.push_str(" (streamed body)"),
         }
-        self.add_headers(&mut record, request.headers_to_send());
-        if let (Level::Body, Some(body)) = (self.level, request.body().as_bytes()) {
-            self.add_body(&mut record, &Excerpt::of(body, self.body_limit), request.headers());
+        if self.level >= Level::Headers {
+            self.add_headers(&mut record, request.headers_to_send());
         }
-        record
+        if let (Level::Body, Some(body)) = (self.level, request.body().as_bytes()) {
+            self.add_body(&mut record, &Excerpt::of(body, request.headers(), self.body_limit));
+        }
+        self.write(&record);
     }
 
-    fn response(
+    fn log_response(
         &self,
+        number: u64,
         response: &okwire_core::Response,
-        asked: &Request,
+        url: &str,
         took: Duration,
-    ) -> String {
-        let url = self.redaction.logged_url(response.request().unwrap_or(asked).url().as_str());
+    ) {
         let (code, reason) = (response.status().as_u16(), response.status().canonical_reason());
         let (reason, millis) = (reason.unwrap_or("-"), took.as_millis());
-        let mut record = format!("<-- {code} {reason} {url} ({millis} ms)");
-        self.add_headers(&mut record, response.headers().iter());
-        record
+        let mut record = begin(number, format_args!("<-- {code} {reason} {url} ({millis} ms)"));
+        if self.level >= Level::Headers {
+            self.add_headers(&mut record, response.headers().iter());
+        }
+        self.write(&record);
+    }
+
+    fn log_failure(&self, number: u64, why: &str, took: Duration) {
+        let mut record = begin(number, format_args!("<-- FAILED after {} ms: ", took.as_millis()));
+        add_printable(&mut record, why);
+        let logger = self.clone();
+        after_unlock(move || logger.write(&record));
+    }
+
+    fn log_body(&self, number: u64, body: &Excerpt) {
+        let ending = if body.has_ended { "END" } else { "CUT OR DROPPED" };
+        let mut record =
+            begin(number, format_args!("<-- {ending} ({} bytes of body)", body.length));
+        self.add_body(&mut record, body);
+        self.write(&record);
     }
 
     fn add_headers<'a>(
@@ -103,44 +124,36 @@ impl Logger {
         record: &mut String,
         headers: impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)>,
     ) {
-        for (name, value) in headers.filter(|_| self.level >= Level::Headers) {
-            let mut shown =
-                String::from_utf8_lossy(&self.redaction.header(name, value)).into_owned();
+        for (name, value) in headers {
+            let value = self.redaction.header(name, value);
+            let mut shown = String::from_utf8_lossy(&value);
             if matches!(*name, LOCATION | CONTENT_LOCATION | REFERER) {
-                shown = self.redaction.logged_url(&shown);
+                shown = self.redaction.logged_url(&shown).into();
             }
-            add_line(record, &format!("{name}: {shown}"));
+            record.extend([NEW_LINE, name.as_str(), ": "]);
+            add_printable(record, &shown);
         }
     }
 
-    fn add_body(&self, record: &mut String, body: &Excerpt, headers: &HeaderMap) {
-        match body.text(headers, &self.redaction) {
+    fn add_body(&self, record: &mut String, body: &Excerpt) {
+        match body.text(&self.redaction) {
             _ if body.length == 0 => {}
             Some(text) => {
                 record.push('\n');
-                text.lines().for_each(|line| add_line(record, line));
+                for line in text.lines() {
+                    record.push_str(NEW_LINE);
+                    add_printable(record, line);
+                }
                 if body.length > body.start.len() as u64 {
-                    add_line(record, &format!("(only the first {} bytes)", body.start.len()));
+                    _ = write!(record, "{NEW_LINE}(only the first {} bytes)", body.start.len());
                 }
             }
-            None => add_line(record, "(binary or compressed, not shown)"),
+            None => record.extend([NEW_LINE, "(binary or compressed, not shown)"]),
         }
     }
 
-    fn watch_body(&self, number: u64, response: &mut okwire_core::Response) {
-        let (logger, headers) = (self.clone(), response.headers().clone());
-        tap(response, self.body_limit, move |body| {
-            after_unlock(move || {
-                let ending = if body.has_ended { "END" } else { "CUT OR DROPPED" };
-                let mut record = format!("<-- {ending} ({} bytes of body)", body.length);
-                logger.add_body(&mut record, &body, &headers);
-                logger.write(number, &record);
-            });
-        });
-    }
-
-    fn write(&self, number: u64, record: &str) {
-        _ = catch_unwind(AssertUnwindSafe(|| (self.sink)(&format!("#{number} {record}"))));
+    fn write(&self, record: &str) {
+        _ = catch_unwind(AssertUnwindSafe(|| (self.sink)(record)));
     }
 }
 
@@ -148,44 +161,47 @@ impl Interceptor for Logger {
     async fn intercept(&self, chain: Chain) -> Result<Response> {
         let (client, request) = (chain.client(), chain.request());
         let (number, platform) = (self.requests.fetch_add(1, Relaxed) + 1, client.hub().platform());
-        self.write(number, &self.request(request));
+        let mut url = self.redaction.logged_url(request.url().as_str());
+        self.log_request(number, request, &url);
         let start = platform.now();
-        let failed = |why: &str| {
-            let millis = (platform.now() - start).as_millis();
-            let record = format!("<-- FAILED after {millis} ms: {}", printable(why));
-            let logger = self.clone();
-            after_unlock(move || logger.write(number, &record));
-        };
+        let failed = |why: &str| self.log_failure(number, why, platform.now() - start);
         // When a call ends from outside, its interceptors are dropped without being told why.
         let unanswered = scopeguard::guard((), |()| failed("cancelled, or past its deadline"));
         let outcome = chain.proceed(request.clone()).await;
         scopeguard::ScopeGuard::into_inner(unanswered);
 
-        let mut response = outcome
-            .inspect_err(|error| failed(&self.redaction.error(error)))?
-            .into_core(client.hub());
-        self.write(number, &self.response(&response, request, platform.now() - start));
-        if self.level == Level::Body {
-            self.watch_body(number, &mut response);
+        let response = outcome.inspect_err(|error| failed(&self.redaction.error(error)))?;
+        if let Some(moved) = response.head().request().filter(|it| it.url() != request.url()) {
+            url = self.redaction.logged_url(moved.url().as_str());
         }
+        self.log_response(number, response.head(), &url, platform.now() - start);
+        if self.level < Level::Body {
+            return Ok(response);
+        }
+        let (logger, mut response) = (self.clone(), response.into_core(client.hub()));
+        tap(&mut response, self.body_limit, move |body| {
+            after_unlock(move || logger.log_body(number, &body));
+        });
         Ok(Response::from_core(response, client))
     }
 }
 
-/// The indent keeps a peer's text from passing for a record.
-fn add_line(record: &mut String, line: &str) {
-    record.extend(["\n    ", &printable(line)]);
+/// A record of this request, with room for a usual head.
+fn begin(number: u64, line: fmt::Arguments<'_>) -> String {
+    let mut record = String::with_capacity(512);
+    _ = write!(record, "#{number} {line}");
+    record
 }
 
-/// Text that cannot drive a terminal or begin a line.
-fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() && character != '\t' {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
+/// Adds text so that it cannot drive a terminal or begin a line.
+fn add_printable(record: &mut String, text: &str) {
+    let mut rest = text;
+    while let Some((at, control)) =
+        rest.char_indices().find(|&(_, it)| it.is_control() && it != '\t')
+    {
+        record.push_str(&rest[..at]);
+        record.extend(control.escape_default());
+        rest = &rest[at + control.len_utf8()..];
     }
-    shown
+    record.push_str(rest);
 }

@@ -54,7 +54,7 @@ const SECRET_ENDS: [&str; 13] = [
 pub struct Redaction {
     is_off: bool,
     /// The user's word on these names: true to hide. The last one counts.
-    rulings: Vec<(String, bool)>,
+    rulings: Vec<(Vec<u8>, bool)>,
 }
 
 impl Redaction {
@@ -80,17 +80,17 @@ impl Redaction {
 
     /// A URL for an export, which should be able to repeat the request.
     pub(super) fn url(&self, url: &Url) -> String {
-        String::from_utf8_lossy(&self.text(url.as_str().as_bytes())).into_owned()
+        self.text(url.as_str().as_bytes()).into()
     }
 
     /// A URL for a log. As with [`Url::redacted`], no value of the query is trusted to be harmless.
     pub(super) fn logged_url(&self, url: &str) -> String {
         let (base, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
-        let mut shown = String::from_utf8_lossy(&self.text(base.as_bytes())).into_owned();
+        let mut shown = self.text(base.as_bytes()).into_owned();
         for (index, pair) in query.get(1..).into_iter().flat_map(|it| it.split('&')).enumerate() {
             shown.push_str(if index == 0 { &query[..1] } else { "&" });
             let name = pair.split_inclusive('=').next().unwrap_or_default();
-            if self.ruling(&folded(name.as_bytes())).unwrap_or(!self.is_off) {
+            if self.ruling(name.as_bytes()).unwrap_or(!self.is_off) {
                 // What has no value may be a token itself, with Base64's padding.
                 let is_named = pair.trim_end_matches('=').len() > name.len();
                 shown.extend([if is_named { name } else { "" }, HIDDEN]);
@@ -108,49 +108,60 @@ impl Redaction {
             || matches!(text, "idempotency-key" | "sec-websocket-key");
         let is_secret = headers::is_secret(name, value)
             || (!is_public && suggests_secret(text.as_bytes(), Place::Header));
-        if self.ruling(&folded(text.as_bytes())).unwrap_or(is_secret && !self.is_off) {
+        if self.ruling(text.as_bytes()).unwrap_or(is_secret && !self.is_off) {
             HIDDEN.as_bytes().into()
         } else {
-            self.text(value.as_bytes())
+            self.bytes(value.as_bytes())
         }
     }
 
     /// An error's text, which holds a path and may hold an interceptor's own words.
     pub(super) fn error(&self, error: &Error) -> String {
-        String::from_utf8_lossy(&self.text(error.to_string().as_bytes())).into_owned()
+        self.text(error.to_string().as_bytes()).into()
     }
 
     /// A body, or any other text.
-    pub(super) fn text<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+    pub(super) fn text<'a>(&self, text: &'a [u8]) -> Cow<'a, str> {
+        match self.bytes(text) {
+            Cow::Borrowed(same) => String::from_utf8_lossy(same),
+            Cow::Owned(scrubbed) => String::from_utf8_lossy(&scrubbed).into_owned().into(),
+        }
+    }
+
+    fn bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         if self.shows_opaque() {
             return text.into();
         }
         scrub(text, |name, place| {
             let by_default = || !self.is_off && suggests_secret(name, place);
-            self.ruling(&folded(name)).unwrap_or_else(by_default)
+            self.ruling(name).unwrap_or_else(by_default)
         })
     }
 
     fn rule(mut self, name: &str, hide: bool) -> Self {
-        self.rulings.push((folded(name.as_bytes()), hide));
+        self.rulings.push((folded(name.as_bytes()).collect(), hide));
         self
     }
 
-    fn ruling(&self, folded: &str) -> Option<bool> {
-        self.rulings.iter().rfind(|(name, _)| name == folded).map(|(_, hide)| *hide)
+    fn ruling(&self, name: &[u8]) -> Option<bool> {
+        let is_about = |ruled: &[u8]| folded(name).eq(ruled.iter().copied());
+        self.rulings.iter().rfind(|(ruled, _)| is_about(ruled)).map(|(_, hide)| *hide)
     }
 }
 
 fn suggests_secret(name: &[u8], place: Place) -> bool {
-    let (whole, last) = (folded(name), folded(last_word(name)));
-    SECRET_PARTS.iter().any(|part| whole.contains(part))
-        || whole.ends_with("token")
+    let mut whole = Vec::with_capacity(name.len());
+    whole.extend(folded(name));
+    let last = &whole[whole.len() - folded(last_word(name)).count()..];
+    let holds = |part: &str| whole.windows(part.len()).any(|window| window == part.as_bytes());
+    SECRET_PARTS.into_iter().any(holds)
+        || whole.ends_with(b"token")
         // Other plurals, such as `max_tokens`, are counts.
-        || whole == "tokens"
-        || SECRET_ENDS.contains(&&*last)
+        || whole == b"tokens"
+        || SECRET_ENDS.iter().any(|end| last == end.as_bytes())
         // These are API keys and OAuth codes in a query, and map keys and error codes in a document.
-        || (last == "key" && (place != Place::Document || whole != "key"))
-        || (whole == "code" && place == Place::Pair)
+        || (last == b"key" && (place != Place::Document || whole != b"key"))
+        || (whole == b"code" && place == Place::Pair)
 }
 
 /// The last word of `snake_case`, `kebab-case` or `camelCase`.
@@ -162,7 +173,8 @@ fn last_word(name: &[u8]) -> &[u8] {
     &name[name.windows(2).rposition(is_break).map_or(0, |before| before + 1)..]
 }
 
-fn folded(name: &[u8]) -> String {
+/// A name without its case and punctuation.
+fn folded(name: &[u8]) -> impl Iterator<Item = u8> {
     let letters = name.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+    letters.map(u8::to_ascii_lowercase)
 }

@@ -1,6 +1,8 @@
 //! Copies the start of a body as its owner reads it, so that watching neither delays a stream nor
 //! holds all of a download.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
@@ -20,6 +22,7 @@ pub(super) struct Excerpt {
     pub(super) length: u64,
     /// Whether the body was read to its end.
     pub(super) has_ended: bool,
+    is_compressed: bool,
 }
 
 struct Tap<F: FnOnce(Excerpt)> {
@@ -34,20 +37,25 @@ pub(super) fn tap(
     limit: usize,
     done: impl FnOnce(Excerpt) + MaybeSend + MaybeSync + 'static,
 ) {
-    if response.status() == StatusCode::SWITCHING_PROTOCOLS {
-        done(Excerpt::of(&[], limit));
-    } else if let Some(bytes) = response.body().as_bytes() {
-        done(Excerpt::of(bytes, limit));
-    } else {
-        response.body_mut().filter(Tap { excerpt: Excerpt::default(), limit, done: Some(done) });
+    let mut excerpt = Excerpt::coded_as(response.header(&CONTENT_ENCODING));
+    match response.body().as_bytes() {
+        _ if response.status() == StatusCode::SWITCHING_PROTOCOLS => excerpt.add(&[], true, limit),
+        Some(bytes) => excerpt.add(bytes, true, limit),
+        None => return response.body_mut().filter(Tap { excerpt, limit, done: Some(done) }),
     }
+    done(excerpt);
 }
 
 impl Excerpt {
-    pub(super) fn of(body: &[u8], limit: usize) -> Self {
-        let mut excerpt = Self { has_ended: true, ..Self::default() };
-        excerpt.add(body, limit);
+    /// Of a whole body that is sent with these headers.
+    pub(super) fn of(body: &[u8], headers: &HeaderMap, limit: usize) -> Self {
+        let mut excerpt = Self::coded_as(headers.get(CONTENT_ENCODING).map(|it| it.as_bytes()));
+        excerpt.add(body, true, limit);
         excerpt
+    }
+
+    fn coded_as(coding: Option<&[u8]>) -> Self {
+        Self { is_compressed: coding.is_some_and(|it| it != b"identity"), ..Self::default() }
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -55,10 +63,9 @@ impl Excerpt {
     }
 
     /// It as text without its secrets, or `None` if it is binary or still compressed.
-    pub(super) fn text(&self, headers: &HeaderMap, redaction: &Redaction) -> Option<String> {
-        let is_coded = headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+    pub(super) fn text(&self, redaction: &Redaction) -> Option<Cow<'_, str>> {
         // UTF-16 is full of NULs, and its secrets would not be found.
-        if is_coded || self.start.contains(&0) {
+        if self.is_compressed || self.start.contains(&0) {
             return None;
         }
         let valid = match str::from_utf8(&self.start) {
@@ -66,10 +73,11 @@ impl Excerpt {
             Err(cut) if cut.error_len().is_none() && !self.is_whole() => cut.valid_up_to(),
             Err(_) => return None,
         };
-        Some(String::from_utf8_lossy(&redaction.text(&self.start[..valid])).into_owned())
+        Some(redaction.text(&self.start[..valid]))
     }
 
-    fn add(&mut self, data: &[u8], limit: usize) {
+    fn add(&mut self, data: &[u8], is_last: bool, limit: usize) {
+        self.has_ended = is_last;
         self.length += data.len() as u64;
         self.start.extend_from_slice(&data[..data.len().min(limit - self.start.len())]);
     }
@@ -77,8 +85,7 @@ impl Excerpt {
 
 impl<F: FnOnce(Excerpt) + MaybeSend + MaybeSync> Filter for Tap<F> {
     fn transform(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>> {
-        self.excerpt.add(input, self.limit);
-        self.excerpt.has_ended = last;
+        self.excerpt.add(input, last, self.limit);
         Ok(Some(std::mem::take(input)).filter(|data| !data.is_empty()))
     }
 }

@@ -1,24 +1,79 @@
-//! Writes a recorded call as HAR entries.
+//! What is kept of a recorded call: an entry for each attempt, with no secret and no whole body.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use http::header::{CONTENT_TYPE, LOCATION};
-use http::{HeaderMap, HeaderName, HeaderValue, Version};
-use serde_json::{Value, json};
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Version};
 
-use super::{Entries, Har, Recorded};
+use super::{Har, Recorded};
+use crate::Timings;
 use crate::observe::attempts::Attempt;
 use crate::observe::tap::Excerpt;
-use crate::{Time, Timings};
+
+pub(super) struct Entry {
+    /// Since the Unix epoch.
+    pub(super) began: Duration,
+    pub(super) phases: Phases,
+    pub(super) version: Version,
+    /// Its server's address, and its id.
+    pub(super) connection: Option<(IpAddr, u64)>,
+    /// The call was answered without an exchange.
+    pub(super) is_local: bool,
+    pub(super) request: Sent,
+    pub(super) response: Received,
+}
+
+pub(super) struct Sent {
+    pub(super) method: Method,
+    pub(super) url: String,
+    pub(super) origin_length: usize,
+    pub(super) headers: Vec<(HeaderName, String)>,
+    pub(super) content: Option<Content>,
+    pub(super) size: u64,
+}
+
+pub(super) struct Received {
+    pub(super) status: Option<StatusCode>,
+    pub(super) headers: Vec<(HeaderName, String)>,
+    pub(super) content: Content,
+    /// Of the body, before decoding.
+    pub(super) size: Option<u64>,
+    pub(super) error: Option<String>,
+}
+
+pub(super) struct Content {
+    pub(super) media_type: String,
+    pub(super) shown: Shown,
+    pub(super) length: Option<u64>,
+    pub(super) is_whole: bool,
+}
+
+pub(super) enum Shown {
+    Text(String),
+    Binary(Vec<u8>),
+    Nothing,
+}
+
+/// The others add up to `total`.
+pub(super) struct Phases {
+    pub(super) total: Duration,
+    pub(super) blocked: Duration,
+    pub(super) dns: Option<Duration>,
+    pub(super) tcp: Option<Duration>,
+    pub(super) tls: Option<Duration>,
+    pub(super) send: Duration,
+    pub(super) wait: Duration,
+    pub(super) receive: Duration,
+}
 
 /// The head that the caller was given, and its body.
-type Content<'a> = Option<(&'a okwire_core::Response, &'a Excerpt)>;
+type Given<'a> = Option<(&'a okwire_core::Response, &'a Excerpt)>;
 
 impl Har {
-    pub(super) fn entries(&self, call: &Recorded) -> Entries {
+    pub(super) fn entries(&self, call: &Recorded) -> Vec<Entry> {
         let answer = call.answer.as_ref();
-        let content = answer.map(|(_, head)| head).zip(call.body.as_ref());
+        let given = answer.map(|(_, head)| head).zip(call.body.as_ref());
         let attempts: Vec<_> = call.attempts.all.iter().map(|(attempt, _)| attempt).collect();
         // After a 304 the caller's body came from the cache, not from the exchange.
         let last_head = attempts.iter().filter_map(|it| it.head.as_ref()).max_by_key(|it| it.0);
@@ -28,126 +83,92 @@ impl Har {
             }
             _ => false,
         };
-        let dated = |attempt: &Attempt, content, queue| {
+        let dated = |attempt: &Attempt, given, queue| {
             let began = (call.began.1 + (attempt.began - call.began.0)).saturating_sub(queue);
-            (began, self.entry(attempt, content, began, queue))
+            self.entry(attempt, given, began, queue)
         };
         if let (true, true, Some((at, head))) = (attempts.is_empty(), call.has_ended, answer) {
             let request = head.request().expect("a response that has left a stage has its request");
             let mut local = Attempt::new(None, request.clone(), call.began.0);
             (local.head, local.ended) = (Some((*at, head.snapshot())), Some(*at));
             (local.sent, local.received_bytes) = (Some((*at, *at)), Some(0));
-            let (began, mut entry) = dated(&local, content, Duration::ZERO);
-            entry["comment"] = "answered without an exchange".into();
-            return vec![(began, entry)];
+            return vec![Entry { is_local: true, ..dated(&local, given, Duration::ZERO) }];
         }
         // A caller may have read the body to its end before the listener has heard of that.
-        let is_over = |it: &Attempt| it.ended.is_some() || (content.is_some() && gave_answer(it));
+        let is_over = |it: &Attempt| it.ended.is_some() || (given.is_some() && gave_answer(it));
         let ended = attempts.into_iter().enumerate().filter(|(_, it)| is_over(it));
         let entries = ended.map(|(index, attempt)| {
             let queue = last_head.filter(|_| index == 0).map(|(_, head)| head.timings().queue);
-            dated(attempt, content.filter(|_| gave_answer(attempt)), queue.unwrap_or_default())
+            dated(attempt, given.filter(|_| gave_answer(attempt)), queue.unwrap_or_default())
         });
         entries.collect()
     }
 
-    fn entry(
-        &self,
-        attempt: &Attempt,
-        content: Content,
-        began: Duration,
-        queue: Duration,
-    ) -> Value {
+    fn entry(&self, attempt: &Attempt, given: Given, began: Duration, queue: Duration) -> Entry {
+        let connection = attempt.connection.as_deref();
         let version = attempt.head.as_ref().map(|(_, head)| head.version());
-        let version = version.or(attempt.connection.as_ref().map(|it| it.version));
-        let version = format!("{:?}", version.unwrap_or(Version::HTTP_11));
-        let ended =
-            attempt.ended.or(attempt.head.as_ref().map(|(at, _)| *at)).unwrap_or(attempt.began);
-        let mut entry = json!({
-            "startedDateTime": date(began),
-            "time": millis(queue + (ended - attempt.began)),
-            "request": self.request(attempt, &version),
-            "response": self.response(attempt, content, &version),
-            "cache": {},
-            "timings": timings(attempt, queue, ended),
-        });
-        if let Some(connection) = &attempt.connection {
-            entry["serverIPAddress"] = connection.address.ip().to_string().into();
-            entry["connection"] = connection.id.to_string().into();
+        Entry {
+            began,
+            phases: Phases::of(attempt, queue),
+            version: version.or(connection.map(|it| it.version)).unwrap_or(Version::HTTP_11),
+            connection: connection.map(|it| (it.address.ip(), it.id)),
+            is_local: false,
+            request: self.sent(attempt),
+            response: self.received(attempt, given),
         }
-        entry
     }
 
-    fn request(&self, attempt: &Attempt, version: &str) -> Value {
-        let (request, url) = (&attempt.request, self.redaction.url(attempt.request.url()));
-        let query = url.split_once('?').map_or("", |(_, query)| query);
-        let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
-        let mut written = json!({
-            "method": request.method().as_str(),
-            "url": as_uri(&url, request.url().origin().len()),
-            "httpVersion": version,
-            "cookies": [],
-            "headers": self.headers(request.headers_to_send()),
-            "queryString": pairs.iter().map(|(name, value)| pair(name, value)).collect::<Value>(),
-            "headersSize": -1,
-            "bodySize": attempt.sent_bytes,
-        });
-        if !request.body().is_empty() {
-            let body = request.body().as_bytes().map(|body| Excerpt::of(body, self.body_limit));
-            written["postData"] = self.body(body.as_ref(), request.headers());
+    fn sent(&self, Attempt { request, sent_bytes, .. }: &Attempt) -> Sent {
+        let (headers, body) = (request.headers(), request.body());
+        let content = || {
+            let excerpt = body.as_bytes().map(|body| Excerpt::of(body, headers, self.body_limit));
+            self.content(excerpt.as_ref(), headers)
+        };
+        Sent {
+            method: request.method().clone(),
+            url: self.redaction.url(request.url()),
+            origin_length: request.url().origin().len(),
+            headers: self.headers(request.headers_to_send()),
+            content: (!body.is_empty()).then(content),
+            size: *sent_bytes,
         }
-        written
     }
 
-    /// An attempt that got no response has the status 0, as in browsers' archives.
-    fn response(&self, attempt: &Attempt, content: Content, version: &str) -> Value {
+    fn received(&self, attempt: &Attempt, given: Given) -> Received {
         let (head, none) = (attempt.head.as_ref().map(|(_, head)| head), HeaderMap::new());
-        let (status, headers) = (head.map(|it| it.status()), head.map_or(&none, |it| it.headers()));
-        let location = headers.get(LOCATION).map(|value| self.value(&LOCATION, value));
-        let (decoded, body) =
-            content.map_or((headers, None), |(it, body)| (it.headers(), Some(body)));
-        let mut written = json!({
-            "status": status.map_or(0, |status| status.as_u16()),
-            "statusText": status.and_then(|status| status.canonical_reason()).unwrap_or_default(),
-            "httpVersion": version,
-            "cookies": [],
-            "headers": self.headers(headers.iter()),
-            "content": self.body(body, decoded),
-            "redirectURL": location.unwrap_or_default(),
-            "headersSize": -1,
-            "bodySize": attempt.received_bytes.map_or(-1, u64::cast_signed),
-        });
-        let size = body.map(|body| body.length).or(attempt.received_bytes);
-        written["content"]["size"] = size.unwrap_or(0).into();
-        match &attempt.error {
-            Some(error) => written["_error"] = self.redaction.error(error).into(),
-            None if head.is_none() => written["_error"] = "no connection was made".into(),
-            None => {}
+        let headers = head.map_or(&none, |head| head.headers());
+        Received {
+            status: head.map(|head| head.status()),
+            headers: self.headers(headers.iter()),
+            content: match given {
+                Some((given, body)) => self.content(Some(body), given.headers()),
+                None => self.content(None, headers),
+            },
+            size: attempt.received_bytes,
+            error: attempt.error.as_ref().map(|error| self.redaction.error(error)),
         }
-        written
     }
 
-    fn body(&self, body: Option<&Excerpt>, headers: &HeaderMap) -> Value {
+    fn content(&self, body: Option<&Excerpt>, headers: &HeaderMap) -> Content {
+        let shown = |body: &Excerpt| match body.text(&self.redaction) {
+            Some(text) => Shown::Text(text.into()),
+            None if self.redaction.shows_opaque() => Shown::Binary(body.start.clone()),
+            None => Shown::Nothing,
+        };
         let media_type = headers.get(CONTENT_TYPE).map(|value| self.value(&CONTENT_TYPE, value));
-        let mut written = json!({ "mimeType": media_type.unwrap_or_default() });
-        match body.map(|body| (body, body.text(headers, &self.redaction))) {
-            Some((_, Some(text))) => written["text"] = text.into(),
-            Some((body, None)) if self.redaction.shows_opaque() => {
-                written["text"] = BASE64_STANDARD.encode(&body.start).into();
-                written["encoding"] = "base64".into();
-            }
-            _ => {}
+        Content {
+            media_type: media_type.unwrap_or_default(),
+            shown: body.map_or(Shown::Nothing, shown),
+            length: body.map(|body| body.length),
+            is_whole: body.is_some_and(Excerpt::is_whole),
         }
-        if written.get("text").is_none() {
-            written["comment"] = "the body was not recorded".into();
-        } else if !body.is_some_and(Excerpt::is_whole) {
-            written["comment"] = "only the start of the body was recorded".into();
-        }
-        written
     }
 
-    fn headers<'a>(&self, all: impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)>) -> Value {
-        all.map(|(name, value)| pair(name.as_str(), &self.value(name, value))).collect()
+    fn headers<'a>(
+        &self,
+        all: impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)>,
+    ) -> Vec<(HeaderName, String)> {
+        all.map(|(name, value)| (name.clone(), self.value(name, value))).collect()
     }
 
     fn value(&self, name: &HeaderName, value: &HeaderValue) -> String {
@@ -155,59 +176,29 @@ impl Har {
     }
 }
 
-/// The phases add up to the entry's time. As HAR has it, `ssl` is a part of `connect`, and a phase
-/// that did not happen is -1.
-fn timings(attempt: &Attempt, queue: Duration, ended: Time) -> Value {
-    let (sending, sent) = attempt.sent.unwrap_or((ended, ended));
-    let (answered, Timings { dns, connect, tls, .. }) =
-        attempt.head.as_ref().map_or((ended, Timings::default()), |(at, it)| (*at, it.timings()));
-    // A dial that this attempt only joined began before it did.
-    let mut waited = sending - attempt.began;
-    let mut share = |phase: Duration| {
-        let phase = phase.min(waited);
-        waited -= phase;
-        phase
-    };
-    let (tls, tcp, dns) = (tls.map(&mut share), connect.map(&mut share), dns.map(&mut share));
-    let optional = |phase: Option<Duration>| phase.map_or(-1.0, millis);
-    json!({
-        "blocked": millis(queue + waited),
-        "dns": optional(dns),
-        "connect": optional(tcp.map(|tcp| tcp + tls.unwrap_or_default())),
-        "ssl": optional(tls),
-        "send": millis(sent - sending),
-        "wait": millis(answered - sent),
-        "receive": millis(ended - answered),
-    })
-}
-
-/// URLs on the web leave characters bare that RFC 3986, and so HAR's schema, does not allow.
-fn as_uri(url: &str, origin_length: usize) -> String {
-    let mut uri = String::with_capacity(url.len());
-    for (at, byte) in url.bytes().enumerate() {
-        let is_escape = || {
-            url.as_bytes()
-                .get(at + 1..at + 3)
-                .is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit))
-        };
-        match byte {
-            b'%' if is_escape() => uri.push('%'),
-            _ if at < origin_length || byte.is_ascii_alphanumeric() => uri.push(byte.into()),
-            _ if b"-._~:/?@!$&'()*+,;=".contains(&byte) => uri.push(byte.into()),
-            _ => uri.push_str(&format!("%{byte:02X}")),
+impl Phases {
+    fn of(attempt: &Attempt, queue: Duration) -> Self {
+        let head = attempt.head.as_ref().map(|(at, head)| (*at, head.timings()));
+        let ended = attempt.ended.or(head.map(|(at, _)| at)).unwrap_or(attempt.began);
+        let (sending, sent) = attempt.sent.unwrap_or((ended, ended));
+        let (answered, Timings { dns, connect, tls, .. }) =
+            head.unwrap_or((ended, Timings::default()));
+        // A dial that this attempt only joined began before it did.
+        let mut waited = sending - attempt.began;
+        let [tls, tcp, dns] = [tls, connect, dns].map(|phase| {
+            let share = phase?.min(waited);
+            waited -= share;
+            Some(share)
+        });
+        Self {
+            total: queue + (ended - attempt.began),
+            blocked: queue + waited,
+            dns,
+            tcp,
+            tls,
+            send: sent - sending,
+            wait: answered - sent,
+            receive: ended - answered,
         }
     }
-    uri
-}
-
-fn pair(name: &str, value: &str) -> Value {
-    json!({ "name": name, "value": value })
-}
-
-fn millis(span: Duration) -> f64 {
-    span.as_micros() as f64 / 1000.0
-}
-
-fn date(since_epoch: Duration) -> String {
-    humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + since_epoch).to_string()
 }

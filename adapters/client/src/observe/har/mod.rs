@@ -4,14 +4,15 @@
 //! the decoded body, and an answer that needed no exchange.
 
 mod entry;
+mod json;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use entry::Entry;
 use okwire_core::pipeline::{Context, Stage, Step};
 use okwire_core::portable::lock;
-use serde_json::{Value, json};
 
 use super::Redaction;
 use super::attempts::Attempts;
@@ -26,20 +27,18 @@ pub struct Har {
     calls: Arc<Mutex<VecDeque<Shared>>>,
     max_calls: usize,
     body_limit: usize,
-    redaction: Redaction,
+    redaction: Arc<Redaction>,
 }
 
 type Shared = Arc<Mutex<Call>>;
 
-/// Each entry of a call, with its start since the Unix epoch.
-type Entries = Vec<(Duration, Value)>;
-
 enum Call {
     Open(Box<Recorded>),
-    /// Written out, so that its requests, with their whole bodies and their secrets, are let go.
-    Closed(Entries),
+    /// Cut down, so that its requests, with their whole bodies and their secrets, are let go.
+    Closed(Vec<Entry>),
 }
 
+#[derive(Default)]
 struct Recorded {
     /// When it began to run, by the client's clock and since the Unix epoch.
     began: (Time, Duration),
@@ -78,24 +77,22 @@ impl Har {
 
     /// Changes what is hidden.
     pub fn redaction(self, redaction: Redaction) -> Self {
-        Self { redaction, ..self }
+        Self { redaction: Arc::new(redaction), ..self }
     }
 
     /// The archive, with an entry for each attempt that has ended.
     pub fn to_json(&self) -> String {
         let calls = lock(&self.calls).clone();
-        let entries_of = |call: &Shared| match &*lock(call) {
-            Call::Open(call) => self.entries(call),
-            Call::Closed(entries) => entries.clone(),
-        };
-        let mut entries: Entries = calls.iter().flat_map(entries_of).collect();
+        let write = |entry: &Entry| (entry.began, json::entry(entry));
+        let mut entries = Vec::new();
+        for call in &calls {
+            match &*lock(call) {
+                Call::Open(call) => entries.extend(self.entries(call).iter().map(write)),
+                Call::Closed(closed) => entries.extend(closed.iter().map(write)),
+            }
+        }
         entries.sort_by_key(|(began, _)| *began);
-        let entries: Vec<_> = entries.into_iter().map(|(_, entry)| entry).collect();
-        let creator = json!({ "name": "okwire", "version": env!("CARGO_PKG_VERSION") });
-        format!(
-            "{:#}",
-            json!({ "log": { "version": "1.2", "creator": creator, "entries": entries } })
-        )
+        json::archive(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
     /// Forgets the calls so far.
@@ -130,16 +127,8 @@ impl<M: Mode> Builder<M> {
 
 impl Stage for Attached {
     fn on_request(&self, cx: &mut Context<'_>) -> Step {
-        let (attempts, answer, answered_by, body, has_ended) = Default::default();
-        let began = (cx.now(), cx.wall_time());
-        let call = Arc::new(Mutex::new(Call::Open(Box::new(Recorded {
-            began,
-            attempts,
-            answer,
-            answered_by,
-            body,
-            has_ended,
-        }))));
+        let recorded = Recorded { began: (cx.now(), cx.wall_time()), ..Recorded::default() };
+        let call = Arc::new(Mutex::new(Call::Open(Box::new(recorded))));
         // An interceptor outside this stage may proceed more than once.
         if Arc::ptr_eq(&call, lock(&self.running).entry(cx.id().call()).or_insert(call.clone())) {
             let mut calls = lock(&self.har.calls);
