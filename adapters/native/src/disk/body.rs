@@ -38,20 +38,6 @@ struct Blocks {
     range: Range<u64>,
 }
 
-impl BodyFile {
-    pub(super) fn id(&self) -> u64 {
-        self.part.id
-    }
-
-    pub(super) fn keep(&self) {
-        self.part.keep();
-    }
-
-    pub(super) fn delete(&self) {
-        self.part.delete();
-    }
-}
-
 impl Blob for BodyFile {
     fn size(&self) -> u64 {
         self.size

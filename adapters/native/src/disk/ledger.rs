@@ -2,18 +2,25 @@
 //!
 //! It is drawn up by a survey of the folder on a thread of its own, for which no call waits.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use okwire::cache::Lru;
 use okwire_core::portable::lock;
 
 use super::folder::{Folder, Name};
 use super::record::{self, Record};
+
+/// Setting a file's time is a good part of a small hit, so a key in steady use gets it this seldom.
+const STAMP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// When a use was last recorded in the key's file.
+type Stamped = Cell<Option<Instant>>;
 
 pub(super) struct Ledger {
     books: Arc<Books>,
@@ -28,7 +35,7 @@ struct Books {
 }
 
 struct State {
-    sizes: Lru<Name, ()>,
+    sizes: Lru<Name, Stamped>,
     /// While the survey runs: the changes that it may miss, in order.
     changes: Option<Vec<(Name, u64)>>,
     is_abandoned: bool,
@@ -49,8 +56,15 @@ impl Ledger {
         Ok(Arc::new(Self { books, survey, _lock_file: lock_file }))
     }
 
-    pub(super) fn note_use(&self, name: Name) {
-        lock(&self.books.state).sizes.get(&name);
+    /// Says whether the use is to be recorded in the key's file too.
+    pub(super) fn note_use(&self, name: Name) -> bool {
+        let (now, mut state) = (Instant::now(), lock(&self.books.state));
+        let Some(stamped) = state.sizes.get(&name) else { return true };
+        let is_due = stamped.get().is_none_or(|then| now - then >= STAMP_INTERVAL);
+        if is_due {
+            stamped.set(Some(now));
+        }
+        is_due
     }
 
     /// A key has been written, or with a size of 0 removed. Others make way for it.
@@ -126,16 +140,16 @@ impl Books {
 
     fn trim(&self) {
         let oldest = || lock(&self.state).sizes.evict();
-        while let Some((name, ())) = oldest() {
+        while let Some((name, _)) = oldest() {
             // A file that cannot be deleted now is found by the next survey.
             let _ = record::remove(&self.folder, name);
         }
     }
 }
 
-fn set_size(sizes: &mut Lru<Name, ()>, name: Name, size: u64) {
+fn set_size(sizes: &mut Lru<Name, Stamped>, name: Name, size: u64) {
     match size {
         0 => sizes.remove(&name),
-        size => sizes.insert(name, (), size),
+        size => sizes.insert(name, Stamped::default(), size),
     };
 }

@@ -9,13 +9,12 @@ mod folder;
 mod ledger;
 mod record;
 
-use std::fs::TryLockError;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use body::{BodyFile, FileSpool};
-use folder::{Folder, Name};
+use body::FileSpool;
+use folder::{Folder, Name, Part};
 use ledger::Ledger;
 use okwire::cache::{Cache, Entry, Spool, Store};
 use okwire::{Error, Result};
@@ -64,7 +63,7 @@ impl DiskStore {
         }
         *ledger = None;
         let lock_file = self.folder.prepare()?;
-        lock_file.try_lock().map_err(|error: TryLockError| io::Error::from(error))?;
+        lock_file.try_lock()?;
         Ok(ledger.insert(Ledger::open(self.folder.clone(), lock_file, self.max_size)?).clone())
     }
 
@@ -101,9 +100,8 @@ impl Store for DiskStore {
         let name = Name::of(key);
         match Record::read(&self.folder, name) {
             Ok(Some((record, file))) if record.key == key => {
-                folder::touch(&file);
-                if let Some(ledger) = self.ledger() {
-                    ledger.note_use(name);
+                if self.ledger().is_none_or(|ledger| ledger.note_use(name)) {
+                    folder::touch(&file);
                 }
                 Ok(Some(record.entries.into()))
             }
@@ -128,9 +126,10 @@ impl Store for DiskStore {
         folder::touch(&file);
         draft.rename_to_record()?;
 
-        record.bodies().for_each(BodyFile::keep);
+        record.bodies().for_each(|body| body.part.keep());
         if let Ok(Some((old, _))) = old {
-            old.bodies().filter(|body| !record.has_body(body.id())).for_each(BodyFile::delete);
+            let parts = old.bodies().map(|body| &body.part);
+            parts.filter(|part| !record.has_body(part.id)).for_each(Part::delete);
         }
         let bodies: u64 = record.bodies().map(|body| folder::on_disk(body.size)).sum();
         ledger.note_size(name, folder::on_disk(encoded.len() as u64) + bodies);

@@ -49,7 +49,7 @@ impl Record {
                 let body =
                     in_file(body).ok_or_else(|| io::Error::other("it is another store's"))?;
                 out.put_u8(IN_FILE);
-                out.put_u64_le(body.id());
+                out.put_u64_le(body.part.id);
                 out.put_u64_le(body.size);
                 body.checksums.iter().for_each(|&checksum| out.put_u32_le(checksum));
             }
@@ -89,7 +89,7 @@ impl Record {
     }
 
     pub(super) fn has_body(&self, id: u64) -> bool {
-        self.bodies().any(|body| body.id() == id)
+        self.bodies().any(|body| body.part.id == id)
     }
 }
 
@@ -101,7 +101,7 @@ pub(super) fn remove(folder: &Folder, name: Name) -> io::Result<()> {
         _ => {}
     }
     if let Ok(Some((record, _))) = record {
-        record.bodies().for_each(BodyFile::delete);
+        record.bodies().for_each(|body| body.part.delete());
     }
     Ok(())
 }
