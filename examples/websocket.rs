@@ -1,6 +1,7 @@
 //! Sends one message and prints the answer: `cargo run --example websocket -- URL TEXT`
 
 use anyhow::{Result, bail};
+use okwire_smol::Close;
 
 fn main() -> Result<()> {
     let [_, url, text] = &std::env::args().collect::<Vec<_>>()[..] else {
@@ -12,7 +13,7 @@ fn main() -> Result<()> {
         if let Some(answer) = socket.recv().await? {
             println!("{}", String::from_utf8_lossy(answer.as_bytes()));
         }
-        println!("closed with {}", socket.close(1000, "").await?.code);
+        println!("closed with {}", socket.close(Close::NORMAL, "").await?.code);
         Ok(())
     })
 }

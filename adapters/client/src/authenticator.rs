@@ -136,3 +136,5 @@ pub(crate) async fn run(
     let challenge = Challenge { response: Response::from_core(response, &client), client };
     Ok((**authenticator).authenticate(challenge).await?.map(Into::into))
 }
+
+opaque_debug!(Challenge);

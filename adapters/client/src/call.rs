@@ -334,3 +334,5 @@ impl<M> fmt::Debug for Call<M> {
         f.debug_tuple("Call").field(&self.request).finish()
     }
 }
+
+opaque_debug!(Canceller);

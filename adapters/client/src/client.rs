@@ -1,6 +1,5 @@
 //! The client: where calls are made, and where all of them are managed.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
@@ -177,8 +176,4 @@ impl<M> Clone for Client<M> {
     }
 }
 
-impl<M> fmt::Debug for Client<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Client<M>);

@@ -85,3 +85,5 @@ fn bare(client: &Client) -> Client {
     settings.wire.clone_from(&client.config().wire);
     Client::new(client.hub().clone(), Config::new(settings))
 }
+
+opaque_debug!(Discovery);

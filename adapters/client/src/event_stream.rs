@@ -1,6 +1,5 @@
 //! Server-sent events: makes the calls that a [`Subscription`] asks for, as its events are read.
 
-use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::pin::Pin;
@@ -164,8 +163,4 @@ impl<M: Blocks> Iterator for EventStream<M> {
     }
 }
 
-impl<M> fmt::Debug for EventStream<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EventStream").finish_non_exhaustive()
-    }
-}
+opaque_debug!(EventStream<M>);

@@ -147,3 +147,5 @@ pub(crate) async fn run(
         interceptor.downcast_ref::<Box<dyn Erased>>().expect("it was made by `erase`");
     (**interceptor).intercept(Chain { client, stage, request, connection }).await
 }
+
+opaque_debug!(Chain);

@@ -12,6 +12,17 @@
 
 #![cfg_attr(target_family = "wasm", allow(clippy::arc_with_non_send_sync))]
 
+/// A `Debug` that shows the type's name alone, for handles and for what may hold a secret.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$mode:ident>)?),+) => {$(
+        impl$(<$mode>)? std::fmt::Debug for $name$(<$mode>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )+};
+}
+
 mod authenticator;
 mod body;
 mod builder;

@@ -6,13 +6,12 @@ use std::time::Duration;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use okwire_core::Settings;
-use okwire_core::message::headers;
 use serde::Serialize;
 
 use crate::driver::{Async, Mode};
 use crate::{
-    Body, Call, Client, Error, ErrorKind, Listener, Options, Priority, Request, RequestBody,
-    ResponseFuture, Result,
+    Body, Call, Client, Credentials, Error, ErrorKind, Listener, Options, Priority, Request,
+    RequestBody, ResponseFuture, Result,
 };
 
 /// A request in the making.
@@ -59,12 +58,12 @@ impl<M: Mode> RequestBuilder<M> {
 
     /// Sets `Authorization: Basic`.
     pub fn basic_auth(self, user: impl AsRef<str>, password: impl AsRef<str>) -> Self {
-        self.credentials(crate::Credentials::basic(user, password))
+        self.credentials(Credentials::basic(user, password))
     }
 
     /// Sets `Authorization: Bearer`.
     pub fn bearer_auth(self, token: impl AsRef<str>) -> Self {
-        self.credentials(headers::bearer(token.as_ref()).map(Into::into))
+        self.credentials(Credentials::bearer(token))
     }
 
     /// Adds to the query: a struct, a map or a slice of pairs. A list repeats its name, and `None` is
@@ -163,7 +162,7 @@ impl<M: Mode> RequestBuilder<M> {
     }
 
     /// The client and the request, for an operation that makes several calls of it.
-    #[allow(dead_code, reason = "only optional features use it")]
+    #[cfg(any(feature = "download", feature = "event-stream", feature = "websocket"))]
     pub(crate) fn into_parts(self) -> (Client, Result<Request>) {
         let (client, mut request) = self.finish();
         if let Ok(request) = &mut request {
@@ -177,8 +176,8 @@ impl<M: Mode> RequestBuilder<M> {
         #[allow(unused_mut, reason = "only optional features change it")]
         let mut request = self.request;
         #[cfg(feature = "multipart")]
-        if let Some(boundary) = self.boundary {
-            request = request.and_then(|it| crate::body::multipart::declare(&boundary, it));
+        if let (Some(boundary), Ok(request)) = (self.boundary, &mut request) {
+            okwire_core::message::MultipartLayout::declare(&boundary, request.headers_mut());
         }
         #[cfg(feature = "compress")]
         if let Some(compression) = self.compression {
@@ -187,7 +186,7 @@ impl<M: Mode> RequestBuilder<M> {
         (self.client, request)
     }
 
-    fn credentials(self, credentials: Result<crate::Credentials>) -> Self {
+    fn credentials(self, credentials: Result<Credentials>) -> Self {
         self.change(|request| {
             add_header(request.headers_mut(), AUTHORIZATION, HeaderValue::from(credentials?))
         })
@@ -280,3 +279,5 @@ fn set_headers(request: &mut Request, headers: HeaderMap) {
 fn invalid(message: impl Into<std::borrow::Cow<'static, str>>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)
 }
+
+opaque_debug!(RequestBuilder<M>);

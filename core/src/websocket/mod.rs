@@ -2,18 +2,20 @@
 //!
 //! A [`Handshake`] prepares the request, which goes through the pipeline like any other, and checks the
 //! `101`. The [`Session`] that it yields turns messages into bytes and back. `frame` is the framing,
-//! `inbound` puts messages together, and `deflate` is the extension.
+//! `inbound` puts messages together, an [`Inbox`] keeps them for the user, and `deflate` is the extension.
 
 mod deflate;
 mod frame;
 mod handshake;
 mod inbound;
+mod inbox;
 mod session;
 
 use std::time::Duration;
 
 use bytes::Bytes;
 pub use handshake::Handshake;
+pub use inbox::Inbox;
 pub use session::Session;
 
 /// A whole message.
@@ -89,6 +91,13 @@ impl WebSocketOptions {
     pub fn close_timeout(self, close_timeout: Duration) -> Self {
         Self { close_timeout, ..self }
     }
+}
+
+impl Close {
+    /// The code of a close after the connection has served its purpose.
+    pub const NORMAL: u16 = 1000;
+    /// The code with which a WebSocket that is dropped closes.
+    pub const GOING_AWAY: u16 = 1001;
 }
 
 impl Message {

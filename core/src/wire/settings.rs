@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::CertificateDer;
 
 use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, host};
@@ -22,7 +23,7 @@ pub struct WireSettings {
     /// The most bytes in an exchange's heads, interim ones included, and trailers. 256 KiB by default.
     pub max_head_size: usize,
 
-    /// What https needs, or why it could not be made. The host makes it from the next four.
+    /// What https needs, or why it could not be made. See [`Self::prepare_tls`].
     pub tls: Option<Result<TlsConfig, Error>>,
     /// Whether the system's roots are trusted.
     pub system_roots: bool,
@@ -113,6 +114,41 @@ impl WireSettings {
     /// The defaults, with this for https.
     pub fn with_tls(tls: TlsConfig) -> Self {
         Self { tls: Some(Ok(tls)), ..Self::default() }
+    }
+
+    /// Makes [`Self::tls`] from the roots, the identity and the pins. `verifier` gives one that trusts
+    /// the system's roots and those that it is passed; `system_roots` lists the system's.
+    ///
+    /// A system with no roots can still speak plain HTTP. So if nothing was set, a failure waits for
+    /// the first https call.
+    pub fn prepare_tls(
+        &mut self,
+        verifier: impl FnOnce(&[CertificateDer<'static>]) -> Result<Arc<dyn ServerCertVerifier>, Error>,
+        system_roots: impl FnOnce() -> Vec<CertificateDer<'static>>,
+    ) -> Result<(), Error> {
+        let invalid = |why| Err(Error::new(ErrorKind::InvalidSetting, why));
+        let is_default =
+            self.system_roots && self.extra_roots.is_empty() && self.identity.is_none();
+        let tls = match &self.custom_tls {
+            Some(custom) if is_default => Ok(custom.clone()),
+            Some(_) => invalid(
+                "roots and client certificates cannot be added to a rustls_config; set them in it",
+            ),
+            None if self.system_roots => {
+                verifier(&self.extra_roots).and_then(TlsConfig::with_verifier)
+            }
+            None if self.extra_roots.is_empty() => {
+                invalid("no root is trusted: the system's are off and none was added")
+            }
+            None => TlsConfig::with_roots(self.extra_roots.iter().cloned()),
+        };
+        let tls = tls.map(|tls| self.identity.iter().cloned().fold(tls, TlsConfig::with_identity));
+        self.tls = Some(if is_default { tls } else { Ok(tls?) });
+        if !self.pins.is_empty() {
+            let system = if self.system_roots { system_roots() } else { Vec::new() };
+            self.pins.set_roots(self.extra_roots.iter().cloned().chain(system));
+        }
+        Ok(())
     }
 
     /// Gives `host` or `host:port` these addresses, with no lookup. A later override wins.

@@ -1,5 +1,6 @@
 //! The body of a request or a response.
 
+mod collect;
 #[cfg(feature = "compress")]
 pub(crate) mod compress;
 #[cfg(any(feature = "compress", feature = "multipart"))]
@@ -27,9 +28,6 @@ use okwire_core::portable::lock;
 
 use crate::driver::{Hub, Topic, after_unlock};
 use crate::{Error, ErrorKind, RequestBody, Result};
-
-/// No more than this is set aside on the word of a `Content-Length`.
-const MAX_RESERVE: usize = 16 << 20;
 
 /// Bytes in memory, or a source of them. It is a `Stream`, an `AsyncRead` and an `http_body::Body`.
 ///
@@ -138,28 +136,6 @@ impl Body {
         self.unread = bytes;
     }
 
-    /// Reads to the end. A body that comes in one piece is not copied.
-    pub(crate) async fn collect(&mut self, declared: Option<u64>, limit: usize) -> Result<Bytes> {
-        let too_large = || {
-            Error::new(
-                ErrorKind::TooLarge,
-                format!("the body is too large to hold: max_body_size is {limit} bytes"),
-            )
-        };
-        let expected = usize::try_from(declared.unwrap_or(0))
-            .ok()
-            .filter(|&length| length <= limit)
-            .ok_or_else(too_large)?;
-        let mut read = Collected { body: self, first: Bytes::new(), all: Vec::new() };
-        while let Some(chunk) = read.body.chunk().await? {
-            read.push(chunk, expected.min(MAX_RESERVE));
-            if read.first.len() + read.all.len() > limit {
-                return Err(too_large());
-            }
-        }
-        Ok(read.take())
-    }
-
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>>> {
         Poll::Ready(Ok(match ready!(self.poll_part(cx))? {
             Part::Data(data) => Some(data),
@@ -206,43 +182,6 @@ impl Body {
             hub.with(|state, _| awaited.map(|pipe| state.stop_waiting(Topic::Pipe(pipe))));
             hub.platform().assist(&hub);
         });
-    }
-}
-
-/// What has been read of a body. Unless it is taken it goes back, so that a later read does not get
-/// the rest alone and take it for the whole.
-struct Collected<'a> {
-    body: &'a mut Body,
-    /// The only piece so far, or else `all` of them.
-    first: Bytes,
-    all: Vec<u8>,
-}
-
-impl Collected<'_> {
-    fn push(&mut self, chunk: Bytes, expected: usize) {
-        if self.first.is_empty() && self.all.is_empty() {
-            self.first = chunk;
-            return;
-        }
-        if self.all.is_empty() {
-            self.all.reserve(expected.max(self.first.len() + chunk.len()));
-            self.all.extend_from_slice(&std::mem::take(&mut self.first));
-        }
-        self.all.extend_from_slice(&chunk);
-    }
-
-    fn take(&mut self) -> Bytes {
-        if self.all.is_empty() {
-            std::mem::take(&mut self.first)
-        } else {
-            std::mem::take(&mut self.all).into()
-        }
-    }
-}
-
-impl Drop for Collected<'_> {
-    fn drop(&mut self) {
-        self.body.unread = self.take();
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use okwire_core::message::{self, End, MultipartLayout};
 
@@ -12,7 +12,7 @@ use super::Body;
 use super::feed::Feed;
 use crate::driver::{Hub, Mode};
 use crate::request::add_header;
-use crate::{Request, RequestBody, RequestBuilder, Result};
+use crate::{RequestBody, RequestBuilder, Result};
 
 /// A form with files, or any other multipart body. The first mistake is kept, and reported when the
 /// request is sent.
@@ -39,6 +39,8 @@ pub struct Multipart {
 pub struct Part {
     contents: Result<RequestBody>,
     headers: HeaderMap,
+    /// Of the field that it is.
+    name: Option<String>,
     file_name: Option<String>,
 }
 
@@ -50,30 +52,14 @@ impl<M: Mode> RequestBuilder<M> {
             let layout = MultipartLayout::new(crate::entropy::draw()?);
             boundary = Some(layout.boundary().to_owned());
             request.set_body(assemble(layout, parts)?);
-            match own_type(request) {
-                Some(_) => Ok(()),
-                None => add_header(request.headers_mut(), CONTENT_TYPE, media_type),
+            if MultipartLayout::is_declared_in(request.headers()) {
+                return Ok(());
             }
+            add_header(request.headers_mut(), CONTENT_TYPE, media_type)
         });
         builder.boundary = boundary;
         builder
     }
-}
-
-/// Names the boundary in the `Content-Type`, which people often set by hand and without one.
-pub(crate) fn declare(boundary: &str, mut request: Request) -> Result<Request> {
-    if let Some(media_type) = own_type(&request) {
-        let is_boundary = |piece: &&str| piece.trim().to_ascii_lowercase().starts_with("boundary=");
-        let kept: Vec<_> = media_type.split(';').filter(|piece| !is_boundary(piece)).collect();
-        let declared = format!("{}; boundary={boundary}", kept.join(";"));
-        add_header(request.headers_mut(), CONTENT_TYPE, declared)?;
-    }
-    Ok(request)
-}
-
-fn own_type(request: &Request) -> Option<&str> {
-    let media_type = request.headers().get(CONTENT_TYPE)?.to_str().ok()?;
-    media_type.get(.."multipart/".len())?.eq_ignore_ascii_case("multipart/").then_some(media_type)
 }
 
 impl Multipart {
@@ -99,13 +85,8 @@ impl Multipart {
     }
 
     /// Adds a field of any kind.
-    pub fn part(self, name: impl AsRef<str>, mut part: Part) -> Self {
-        let disposition = MultipartLayout::disposition(name.as_ref(), part.file_name.as_deref());
-        // Some parsers look for it on the first line only.
-        let mut headers = HeaderMap::from_iter([(CONTENT_DISPOSITION, disposition)]);
-        headers.extend(part.headers);
-        part.headers = headers;
-        self.unnamed_part(part)
+    pub fn part(self, name: impl AsRef<str>, part: Part) -> Self {
+        self.unnamed_part(Part { name: Some(name.as_ref().into()), ..part })
     }
 
     /// Adds a part with no `Content-Disposition` but its own, for bodies that are not forms.
@@ -116,12 +97,8 @@ impl Multipart {
 }
 
 fn assemble(mut layout: MultipartLayout, parts: Vec<Part>) -> Result<RequestBody> {
-    for mut part in parts {
-        if part.file_name.is_some() {
-            let unknown = HeaderValue::from_static("application/octet-stream");
-            part.headers.entry(CONTENT_TYPE).or_insert(unknown);
-        }
-        layout.push(&part.headers, part.contents?);
+    for Part { contents, headers, name, file_name } in parts {
+        layout.push(name.as_deref(), file_name.as_deref(), headers, contents?);
     }
     let pieces: Arc<[RequestBody]> = layout.finish().into();
     if let [whole] = &*pieces {
@@ -138,7 +115,12 @@ fn assemble(mut layout: MultipartLayout, parts: Vec<Part>) -> Result<RequestBody
 impl Part {
     /// A part of bytes, a string or a [`Body`].
     pub fn new(contents: impl Into<RequestBody>) -> Self {
-        Self { contents: Ok(contents.into()), headers: HeaderMap::new(), file_name: None }
+        Self {
+            contents: Ok(contents.into()),
+            headers: HeaderMap::new(),
+            name: None,
+            file_name: None,
+        }
     }
 
     /// A file, under its own name and with the type that its extension suggests. It is read as
@@ -150,6 +132,7 @@ impl Part {
         Self {
             contents: Body::file(path).map(Into::into),
             headers: media_type.map(|value| (CONTENT_TYPE, value)).into_iter().collect(),
+            name: None,
             file_name: path.file_name().map(|name| name.to_string_lossy().into()),
         }
     }

@@ -1,8 +1,8 @@
 //! A body under the ecosystem's traits.
 
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, io};
 
 use bytes::{Buf, Bytes};
 use futures::{AsyncBufRead, AsyncRead, Stream};
@@ -73,8 +73,4 @@ impl http_body::Body for Body {
     }
 }
 
-impl fmt::Debug for Body {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Body").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Body);

@@ -1,6 +1,5 @@
 //! Runs the core's watch loop as a stream.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -58,8 +57,4 @@ impl<M: Blocks> Iterator for Changes<M> {
     }
 }
 
-impl<M> fmt::Debug for Changes<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Changes").finish_non_exhaustive()
-    }
-}
+opaque_debug!(Changes<M>);

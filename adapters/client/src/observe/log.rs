@@ -205,3 +205,5 @@ fn add_printable(record: &mut String, text: &str) {
     }
     record.push_str(rest);
 }
+
+opaque_debug!(Logger);

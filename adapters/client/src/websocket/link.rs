@@ -1,6 +1,5 @@
 //! Carries bytes between a session and its call, on the thread of whoever has a use for them.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 
@@ -10,16 +9,12 @@ use futures::{FutureExt, StreamExt};
 use okwire_core::engine::{PipeId, Room};
 use okwire_core::message::{End, Part};
 use okwire_core::portable::lock;
-use okwire_core::websocket::{Close, Message, Session};
+use okwire_core::websocket::{Close, Inbox, Message, Session};
 
-use super::keeper::Bell;
+use super::bell::Bell;
 use crate::driver::{Hub, Topic};
 use crate::{Body, Result, Time};
 
-/// How much is read ahead of the user, in order to find the pings behind it.
-const MAX_INBOX: usize = 256 << 10;
-/// What a message weighs in the inbox besides its payload.
-const MESSAGE_OVERHEAD: usize = 64;
 /// A server that sends no end of control frames must not keep a thread to itself.
 const CHUNKS_PER_POLL: usize = 32;
 
@@ -39,10 +34,7 @@ pub(super) struct Link {
     /// When `input` came. The clock costs more than a small message.
     heard: Time,
     outgoing: Outgoing,
-    inbox: VecDeque<Message>,
-    inbox_size: usize,
-    /// Nobody will read any more messages.
-    discards: bool,
+    inbox: Inbox,
     /// A stream yields its error once, and then ends.
     has_yielded_error: bool,
 }
@@ -69,9 +61,7 @@ impl Socket {
             input: Bytes::new(),
             heard: Time::ZERO,
             outgoing: Outgoing::Awaited(pipe),
-            inbox: VecDeque::new(),
-            inbox_size: 0,
-            discards: false,
+            inbox: Inbox::default(),
             has_yielded_error: false,
         };
         Self { hub: hub.clone(), bell, link: Mutex::new(link) }
@@ -94,27 +84,21 @@ impl Socket {
     pub(super) fn poll<T>(
         &self,
         cx: &mut Context<'_>,
-        mut poll: impl FnMut(&mut Link) -> Poll<T>,
+        poll: impl FnOnce(&mut Link) -> Poll<T>,
     ) -> Poll<T> {
         let rings = self.bell.rings();
-        let polled = self.with(&mut poll);
+        let polled = self.with(poll);
         if polled.is_pending() {
             self.bell.wait(rings, cx.waker());
         }
         polled
     }
-
-    /// The last user has gone. This may run under any lock, so the keeper does the closing.
-    pub(super) fn desert(&self) {
-        self.bell.desert();
-    }
 }
 
 impl Link {
     pub(super) fn poll_message(&mut self) -> Poll<Result<Option<Message>>> {
-        self.read(1);
-        if let Some(message) = self.inbox.pop_front() {
-            self.inbox_size -= weight(&message);
+        self.read_until(Inbox::has_message);
+        if let Some(message) = self.inbox.pop() {
             return Poll::Ready(Ok(Some(message)));
         }
         self.poll_outcome().map_ok(|_| None)
@@ -147,14 +131,16 @@ impl Link {
     }
 
     pub(super) fn poll_closed(&mut self) -> Poll<Result<Close>> {
-        self.discard();
+        self.inbox.close();
         self.write();
-        self.read(1);
+        self.read_until(Inbox::has_message);
         self.poll_outcome()
     }
 
-    pub(super) fn discard(&mut self) {
-        (self.discards, self.inbox, self.inbox_size) = (true, VecDeque::new(), 0);
+    /// Closes for users who have all gone.
+    pub(super) fn go_away(&mut self) {
+        self.inbox.close();
+        self.close(Close::GOING_AWAY, "").expect("the code is a valid one");
     }
 
     /// Does all that is due without a user, and says whether a user who waits could now go on.
@@ -163,11 +149,11 @@ impl Link {
             let Self { session, inbox, outgoing, .. } = link;
             let can_send =
                 (session.is_full(), session.is_flushed(), matches!(outgoing, Outgoing::Shut));
-            (inbox.is_empty(), session.outcome().is_some(), can_send)
+            (inbox.has_message(), session.outcome().is_some(), can_send)
         };
         let before = state(self);
-        self.read(MAX_INBOX);
-        if self.inbox_size >= MAX_INBOX {
+        self.read_until(Inbox::is_full);
+        if self.inbox.is_full() {
             self.session.handle_pause(self.now());
         }
         self.write();
@@ -188,15 +174,13 @@ impl Link {
         self.session.outcome().cloned().map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Reads until the inbox weighs this much, or nothing more has come.
-    fn read(&mut self, enough: usize) {
+    /// Reads until the inbox holds enough, or nothing more has come.
+    fn read_until(&mut self, is_enough: impl Fn(&Inbox) -> bool) {
         let (mut chunks, was_flushed) = (0, self.session.is_flushed());
-        while self.inbox_size < enough && !self.session.is_gone() {
+        while !is_enough(&self.inbox) && !self.session.is_gone() {
             if !self.input.is_empty() {
-                let message = self.session.handle_data(self.heard, &mut self.input);
-                if let Some(message) = message.filter(|_| !self.discards) {
-                    self.inbox_size += weight(&message);
-                    self.inbox.push_back(message);
+                if let Some(message) = self.session.handle_data(self.heard, &mut self.input) {
+                    self.inbox.push(message);
                 }
                 continue;
             }
@@ -268,8 +252,4 @@ impl Link {
             self.hub.leave(Topic::Pipe(pipe), |_, _| ());
         }
     }
-}
-
-fn weight(message: &Message) -> usize {
-    message.as_bytes().len() + MESSAGE_OVERHEAD
 }

@@ -1,10 +1,10 @@
-//! WebSocket, as its users see it. `link` carries a session's bytes, and `keeper` does so while no
-//! user is at hand.
+//! WebSocket, as its users see it. `link` carries a session's bytes, `keeper` does so while no
+//! user is at hand, and `bell` wakes one or the other.
 
+mod bell;
 mod keeper;
 mod link;
 
-use std::fmt;
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::pin::Pin;
@@ -20,8 +20,6 @@ pub use okwire_core::websocket::{Close, Message, WebSocketOptions};
 use crate::driver::outlet::Outlet;
 use crate::driver::{Async, Blocks, Mode};
 use crate::{Error, HeaderMap, RequestBuilder, Result};
-
-const NORMAL: u16 = 1000;
 
 /// An open WebSocket. It is a `Stream` and a `Sink`, or an `Iterator` for a blocking client.
 ///
@@ -97,7 +95,7 @@ impl<M: Mode> WebSocket<M> {
     }
 
     /// Closes in order: after all that was sent, and waiting for the server's answer, which it returns.
-    /// Messages that have not been read are dropped. 1000 is the code of a normal close.
+    /// Messages that have not been read are dropped. The usual code is [`Close::NORMAL`].
     pub fn close<'a>(&'a mut self, code: u16, reason: &'a str) -> M::Done<'a, Close> {
         let socket = self.sender.socket();
         M::finish(&socket.hub, async move {
@@ -169,7 +167,7 @@ impl<M: Mode> WebSocketSender<M> {
 
 impl Drop for User {
     fn drop(&mut self) {
-        self.0.desert();
+        self.0.bell.desert();
     }
 }
 
@@ -210,7 +208,7 @@ macro_rules! sink {
             }
 
             fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-                self$(.$field)?.socket().poll(cx, |link| link.poll_close(NORMAL, ""))
+                self$(.$field)?.socket().poll(cx, |link| link.poll_close(Close::NORMAL, ""))
             }
         }
     };
@@ -225,14 +223,4 @@ impl<M> Clone for WebSocketSender<M> {
     }
 }
 
-impl<M> fmt::Debug for WebSocket<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WebSocket").finish_non_exhaustive()
-    }
-}
-
-impl<M> fmt::Debug for WebSocketSender<M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WebSocketSender").finish_non_exhaustive()
-    }
-}
+opaque_debug!(WebSocket<M>, WebSocketSender<M>);

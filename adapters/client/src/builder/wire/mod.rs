@@ -87,7 +87,8 @@ pub(super) fn prepare(settings: &mut Settings, platform: &dyn Platform) -> Resul
         proxy::prepare(Arc::make_mut(&mut settings.wire), platform);
     }
     if settings.wire.tls.is_none() {
-        tls::prepare(Arc::make_mut(&mut settings.wire), platform)?;
+        Arc::make_mut(&mut settings.wire)
+            .prepare_tls(|roots| platform.verifier(roots), || platform.system_roots())?;
     }
     Ok(())
 }

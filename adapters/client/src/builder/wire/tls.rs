@@ -5,8 +5,8 @@ use std::sync::Arc;
 use okwire_core::wire::rustls::ClientConfig;
 use okwire_core::wire::{Identity, TlsConfig, WireSettings};
 
-use crate::driver::{Mode, Platform};
-use crate::{Builder, Error, ErrorKind, Result};
+use crate::driver::Mode;
+use crate::{Builder, Result};
 
 impl<M: Mode> Builder<M> {
     /// Trusts the certificates in this PEM text as well.
@@ -50,30 +50,4 @@ impl<M: Mode> Builder<M> {
     fn tls(self, change: impl FnOnce(&mut WireSettings) -> Result<()>) -> Self {
         self.try_wire(|wire| change(wire).map(|()| wire.tls = None))
     }
-}
-
-/// A system with no roots can still speak plain HTTP, so that failure waits for the first https call.
-pub(super) fn prepare(wire: &mut WireSettings, platform: &dyn Platform) -> Result<()> {
-    let invalid = |why| Err(Error::new(ErrorKind::InvalidSetting, why));
-    let is_default = wire.system_roots && wire.extra_roots.is_empty() && wire.identity.is_none();
-    let tls = match &wire.custom_tls {
-        Some(custom) if is_default => Ok(custom.clone()),
-        Some(_) => invalid(
-            "roots and client certificates cannot be added to a rustls_config; set them in it",
-        ),
-        None if wire.system_roots => {
-            platform.verifier(&wire.extra_roots).and_then(TlsConfig::with_verifier)
-        }
-        None if wire.extra_roots.is_empty() => {
-            invalid("no root is trusted: the system's are off and none was added")
-        }
-        None => TlsConfig::with_roots(wire.extra_roots.iter().cloned()),
-    };
-    let tls = tls.map(|tls| wire.identity.iter().cloned().fold(tls, TlsConfig::with_identity));
-    wire.tls = Some(if is_default { tls } else { Ok(tls?) });
-    if !wire.pins.is_empty() {
-        let system = if wire.system_roots { platform.system_roots() } else { Vec::new() };
-        wire.pins.set_roots(wire.extra_roots.iter().cloned().chain(system));
-    }
-    Ok(())
 }

@@ -175,3 +175,5 @@ impl Listener for Attached {
         });
     }
 }
+
+opaque_debug!(Har);
