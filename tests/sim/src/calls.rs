@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::Method;
 use okwire_core::engine::{PipeId, Room};
 use okwire_core::listener::CallEvent;
-use okwire_core::message::{End, Part, RequestBody, Source};
+use okwire_core::message::{End, Leaf, Part, RequestBody, Source};
 use okwire_core::pipeline::Task;
 use okwire_core::{CallId, Error, ErrorKind, Event, Request, Response, Time};
 
@@ -36,6 +36,8 @@ pub(crate) struct Upload {
     pipe: PipeId,
     rest: Stream,
     since: Time,
+    /// It has found its pipe full, and has not been told of room since.
+    is_blocked: bool,
 }
 
 impl Stream {
@@ -102,6 +104,11 @@ impl Sim {
         self.read_body(call);
     }
 
+    /// Reads one part of a body that is being held, if there is one.
+    pub fn sip(&mut self, call: CallId) {
+        self.read_part(call);
+    }
+
     pub fn record(&self, call: CallId) -> &Record {
         &self.calls[&call]
     }
@@ -162,7 +169,11 @@ impl Sim {
             }
             Event::Upload { pipe, source } => {
                 let rest = source.object().downcast_ref::<Stream>().unwrap().clone();
-                self.uploads.push(Upload { pipe, rest, since: self.now });
+                self.uploads.push(Upload { pipe, rest, since: self.now, is_blocked: false });
+            }
+            Event::Writable(pipe) => {
+                let uploads = self.uploads.iter_mut().filter(|upload| upload.pipe == pipe);
+                uploads.for_each(|upload| upload.is_blocked = false);
             }
             Event::Notice(event) => self.record_mut(event.call).events.push(*event),
             Event::Suspended(suspension) => match suspension.task {
@@ -176,50 +187,53 @@ impl Sim {
     }
 
     fn read_body(&mut self, call: CallId) {
+        while !self.record(call).holds_body && self.read_part(call) {}
+    }
+
+    /// True if there may be more to read at once.
+    fn read_part(&mut self, call: CallId) -> bool {
         let (now, elapsed, engine) = (self.now, self.elapsed(), &mut self.engine);
         let record = self.calls.get_mut(&call).unwrap();
-        while let (Some(response), None, false) =
-            (&mut record.response, &record.result, record.holds_body)
-        {
-            let part = response.body_mut().read(&mut |leaf| {
-                let okwire_core::message::Leaf::Pipe(pipe) = leaf else {
-                    panic!("the simulator has no bodies of its own")
-                };
-                record.waits_on = Some(pipe);
-                engine.read_pipe(now, pipe)
-            });
-            match part {
-                Poll::Pending => return,
-                Poll::Ready(Ok(Part::Data(data))) => record.body.extend_from_slice(&data),
-                Poll::Ready(Ok(Part::End(end))) => {
-                    (record.result, record.finished_at) = (Some(Ok(end)), Some(elapsed))
-                }
-                Poll::Ready(Err(error)) => {
-                    (record.result, record.finished_at) = (Some(Err(error)), Some(elapsed))
-                }
+        let (Some(response), None) = (&mut record.response, &record.result) else { return false };
+        let part = response.body_mut().read(&mut |leaf| {
+            let Leaf::Pipe(pipe) = leaf else { panic!("the simulator has no bodies of its own") };
+            record.waits_on = Some(pipe);
+            engine.read_pipe(now, pipe)
+        });
+        let result = match part {
+            Poll::Pending => return false,
+            Poll::Ready(Ok(Part::Data(data))) => {
+                record.body.extend_from_slice(&data);
+                return true;
             }
-        }
+            Poll::Ready(Ok(Part::End(end))) => Ok(end),
+            Poll::Ready(Err(error)) => Err(error),
+        };
+        (record.result, record.finished_at) = (Some(result), Some(elapsed));
+        false
     }
 
     pub(crate) fn feed_uploads(&mut self) {
         let (now, engine) = (self.now, &mut self.engine);
         self.uploads.retain_mut(|upload| {
-            while engine.pipe_room(upload.pipe) == Room::Open && upload.due() <= now {
+            while !upload.is_blocked && upload.due() <= now {
                 upload.since = now;
                 let part = match upload.rest.0.pop_front() {
                     Some((_, Some(data))) => Ok(Part::Data(data)),
                     Some((_, None)) => Err(Error::new(ErrorKind::Body, "the stream failed")),
                     None => Ok(Part::End(End::default())),
                 };
-                engine.write_pipe(now, upload.pipe, part);
+                match engine.write_pipe(now, upload.pipe, part) {
+                    Room::Closed => return false,
+                    room => upload.is_blocked = room == Room::Full,
+                }
             }
-            engine.pipe_room(upload.pipe) != Room::Closed
+            upload.is_blocked || engine.pipe_room(upload.pipe) != Room::Closed
         });
     }
 
     pub(crate) fn next_upload_at(&self) -> Time {
-        let ready =
-            self.uploads.iter().filter(|upload| self.engine.pipe_room(upload.pipe) == Room::Open);
+        let ready = self.uploads.iter().filter(|upload| !upload.is_blocked);
         ready.map(Upload::due).min().unwrap_or(Time::NEVER)
     }
 }

@@ -5,9 +5,11 @@
 
 mod calls;
 mod http1;
+pub mod http2;
 mod jobs;
 mod network;
 mod peer;
+pub mod store;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -132,9 +134,20 @@ impl Sim {
     }
 
     pub fn run_for(&mut self, duration: Duration) {
-        let end = self.now + duration;
-        self.run(end, |_| false);
-        self.now = end;
+        self.run_to(self.now + duration, |_| false);
+    }
+
+    /// Runs until `end`, unless it is `done` before.
+    pub fn run_to(&mut self, end: Time, done: impl Fn(&Self) -> bool) {
+        self.run(end, &done);
+        if !done(self) {
+            self.now = self.now.max(end);
+        }
+    }
+
+    /// Moves the clock on with nothing done meanwhile, as when the machine sleeps.
+    pub fn jump(&mut self, duration: Duration) {
+        self.now = self.now + duration;
     }
 
     /// Runs until `done`, or until nothing more can happen.
@@ -147,6 +160,7 @@ impl Sim {
         self.calls.values_mut().for_each(Record::drop_body);
         self.run(Time::NEVER, |_| false);
         assert!(self.engine.is_empty(), "a call or a body is left");
+        assert!(self.uploads.is_empty(), "an upload is left");
         assert_eq!(self.engine.counts(), Default::default(), "a permit is left");
         assert_eq!(self.engine.transport().connection_counts(), (0, 0), "a connection is left");
         assert_eq!(self.open_sockets(), 0, "a socket is left");

@@ -193,7 +193,7 @@ impl Network {
         let (number, peer) = (self.dials, self.peers[&address.ip()].1.clone());
         self.dials += 1;
         self.numbers.insert(socket, number);
-        let (session, inbox) = ((peer.accept)(), VecDeque::new());
+        let (session, inbox) = (peer.accept(), VecDeque::new());
         let (up_until, down_until, server_busy_until) = (now, now, now);
         let link = Link {
             socket,
@@ -227,16 +227,21 @@ impl Network {
                 Act::Reset => {
                     wire.handle_error(now, link.socket, io::ErrorKind::ConnectionReset.into())
                 }
-                Act::Wait(_) => {}
+                Act::Wait(_) | Act::Wake(_) => {}
             }
         }
     }
 
     fn write(&mut self, now: Time, number: usize, wire: &mut Wire) {
         let window = self.faults.split.map_or(SEND_WINDOW, |most| self.rng.usize(1..=most));
+        let is_broken = self.faults.reset > 0.0 && self.rng.f64() < self.faults.reset / 2.0;
+        if is_broken {
+            self.link(number).stalled = true;
+            self.schedule(now, Happening::AtClient(number, Act::Reset));
+        }
         let link = self.link(number);
-        let mut taken =
-            Window { room: window.saturating_sub(link.unacknowledged), data: Vec::new() };
+        let room = window.saturating_sub(link.unacknowledged);
+        let mut taken = Window { room, is_broken, data: Vec::new() };
         wire.transmit(now, link.socket, &mut taken);
         link.unacknowledged += taken.data.len();
         if !taken.data.is_empty() && self.survives(now, number) {
@@ -250,7 +255,7 @@ impl Network {
         let link = self.links.get_mut(&number).unwrap();
         let (host, peer) = &self.peers[&link.address.ip()];
         link.backlog.extend_from_slice(data);
-        if peer.mode != Mode::Up || link.server_closed || link.backlog.is_empty() {
+        if peer.mode != Mode::Up || link.server_closed {
             return;
         }
         let data = &std::mem::take(&mut link.backlog);
@@ -271,7 +276,7 @@ impl Network {
         for act in link.session.receive(data, &blank, &mut self.seen) {
             self.act(now, number, act);
         }
-        if wire.is_write_blocked(socket) {
+        if wire.is_write_blocked(socket) && !data.is_empty() {
             self.write(now, number, wire);
         }
     }
@@ -280,6 +285,9 @@ impl Network {
         match act {
             Act::Wait(pause) => {
                 self.link(number).server_busy_until = self.links[&number].server_busy_until + pause
+            }
+            Act::Wake(pause) => {
+                self.schedule(now + pause, Happening::AtServer(number, Bytes::new()))
             }
             Act::Send(mut data) => {
                 while !data.is_empty() && self.survives(now, number) {
@@ -340,11 +348,15 @@ impl Network {
 /// A socket's send buffer.
 struct Window {
     room: usize,
+    is_broken: bool,
     data: Vec<u8>,
 }
 
 impl io::Write for Window {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
+        if self.is_broken {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
         let count = data.len().min(self.room - self.data.len());
         self.data.extend_from_slice(&data[..count]);
         if count == 0 && !data.is_empty() {

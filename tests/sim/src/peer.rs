@@ -15,7 +15,7 @@ pub struct Peer {
     pub(crate) latency: Duration,
     /// Towards the client, in bytes a second.
     pub(crate) bandwidth: Option<u64>,
-    pub(crate) accept: Rc<dyn Fn() -> Box<dyn Session>>,
+    accept: Rc<dyn Fn() -> Box<dyn Session>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,8 @@ pub trait Session {
 #[derive(Clone, Debug)]
 pub enum Act {
     Wait(Duration),
+    /// Has the session receive nothing after this long. Unlike `Wait`, it holds nothing up.
+    Wake(Duration),
     Send(Bytes),
     Close,
     Reset,
@@ -83,6 +85,11 @@ impl Peer {
 
     pub fn silent() -> Self {
         Self::replying(200).mode(Mode::Silent)
+    }
+
+    /// Its side of a new connection.
+    pub fn accept(&self) -> Box<dyn Session> {
+        (self.accept)()
     }
 
     pub fn mode(self, mode: Mode) -> Self {

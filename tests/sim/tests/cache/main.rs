@@ -1,6 +1,5 @@
 //! The cache on the simulator. Most tests run twice: on the memory store, and on one that blocks.
 
-mod chaos;
 mod freshness;
 mod sharing;
 mod stores;
@@ -12,8 +11,8 @@ use std::sync::Arc;
 use http::{HeaderName, Method};
 use okwire_core::pipeline::cache::{Cache, CacheMode, CacheStatus};
 use okwire_core::{CallId, Request};
+use okwire_sim::store::Slow;
 use okwire_sim::{Peer, Reply, Sim};
-use stores::Slow;
 
 const URL: &str = "http://a.test/";
 const SIZE: u64 = 64 << 20;

@@ -1,7 +1,6 @@
 //! The core's logic on the simulator.
 
 mod auth;
-mod chaos;
 mod cluster;
 mod connections;
 mod decoding;

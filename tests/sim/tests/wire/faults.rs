@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use okwire_core::exchange::Transport;
 use okwire_core::{ErrorKind, PeerError, Progress};
+use okwire_sim::http2::*;
 use okwire_sim::ms;
 
-use crate::server::*;
 use crate::{URL, seeded_http2, with_http2};
 
 type Script = fn(&mut Server);

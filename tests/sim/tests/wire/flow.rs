@@ -1,8 +1,8 @@
 //! Flow control in both directions.
 
+use okwire_sim::http2::*;
 use okwire_sim::{Faults, Stream, ms, secs};
 
-use crate::server::*;
 use crate::{URL, seeded_http2, with_http2};
 
 #[test]

@@ -4,9 +4,9 @@ use http::Method;
 use okwire_core::exchange::Transport;
 use okwire_core::wire::Action;
 use okwire_core::{ErrorKind, PeerError, Progress, Timer};
+use okwire_sim::http2::*;
 use okwire_sim::{Act, Mode, Sim, Stream, ms, secs};
 
-use crate::server::*;
 use crate::{URL, change_wire, lift_limits, with_http2};
 
 #[test]

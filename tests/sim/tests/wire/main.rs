@@ -5,7 +5,6 @@ mod flow;
 mod http2;
 mod pool;
 mod proxies;
-mod server;
 
 use std::sync::Arc;
 

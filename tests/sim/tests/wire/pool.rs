@@ -2,9 +2,9 @@
 
 use okwire_core::exchange::Transport;
 use okwire_core::wire::warm_up;
+use okwire_sim::http2::{serving, site};
 use okwire_sim::{Mode, Peer, Reply, Sim, ms, secs};
 
-use crate::server::{serving, site};
 use crate::{URL, change_wire, with_http2};
 
 fn with_http1(peer: Peer) -> Sim {

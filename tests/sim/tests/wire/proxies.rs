@@ -142,7 +142,7 @@ fn a_proxys_refusal_is_an_error_that_says_why_and_never_a_response() {
 fn an_origin_that_the_proxy_cannot_reach_is_no_reason_to_go_direct() {
     let mut net = Sim::seeded(1);
     net.host("p.test").address(Peer::speaking(|| Blurt(Some(b"HTTP/1.1 502 Bad\r\n\r\n"))));
-    net.host("a.test").address(crate::server::serving(crate::server::site));
+    net.host("a.test").address(okwire_sim::http2::serving(okwire_sim::http2::site));
     let list = [Proxy::parse("p.test").unwrap(), Proxy::DIRECT];
     change_wire(&mut net, |wire| {
         wire.proxies = Some(Arc::new(move |_: &Url| list.to_vec()));

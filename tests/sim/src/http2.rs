@@ -1,10 +1,14 @@
-//! A scripted HTTP/2 server, on an HPACK that is not ours. It keeps to the client's windows.
+//! A scripted HTTP/2 server, on an HPACK that is not ours. It keeps to the client's windows, and
+//! panics if the client does not keep to its own.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use okwire_sim::{Act, Peer, Seen, Session};
+use httlib_hpack::{Decoder, Encoder};
+
+use crate::{Act, Peer, Seen, Session};
 
 pub const DATA: u8 = 0;
 pub const HEADERS: u8 = 1;
@@ -17,6 +21,9 @@ pub const CONTINUATION: u8 = 9;
 pub const END_STREAM: u8 = 1;
 pub const END_HEADERS: u8 = 4;
 
+const DEFAULT_WINDOW: usize = 65_535;
+
+type Chore = Box<dyn FnOnce(&mut Server)>;
 type Handler = Rc<dyn Fn(&mut Server, Moment, &Seen)>;
 
 /// When a handler is called.
@@ -29,18 +36,36 @@ pub enum Moment {
 pub struct Server {
     /// The stream that the handler is called for.
     pub stream: u32,
+    /// The last stream that the client has opened, and that a `GOAWAY` has not ruled out.
+    pub last_stream: u32,
     handler: Handler,
-    stream_limit: u32,
+    limits: Limits,
+    /// The client has acknowledged the limits.
+    knows_limits: bool,
+    /// Streams above this are ignored.
+    gone_after: u32,
+    now: Duration,
+    /// What is to be done later, when, and for which stream.
+    chores: Vec<(Duration, u32, Chore)>,
+    /// Bytes of `DATA` in the present input, by stream. The client has yet to get their credit back.
+    owed: BTreeMap<u32, usize>,
     input: Vec<u8>,
     output: Vec<u8>,
     acts: Vec<Act>,
     has_preface: bool,
-    decoder: loona_hpack::Decoder<'static>,
-    encoder: loona_hpack::Encoder<'static>,
+    decoder: Decoder<'static>,
+    encoder: Encoder<'static>,
     block: (u8, Vec<u8>),
     streams: BTreeMap<u32, Stream>,
     initial_window: usize,
     window: usize,
+}
+
+/// What the server says in its `SETTINGS`.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub streams: u32,
+    pub window: u32,
 }
 
 struct Stream {
@@ -70,21 +95,31 @@ pub fn pattern(length: usize) -> Vec<u8> {
 }
 
 pub fn limited(stream_limit: u32, handler: impl Fn(&mut Server, Moment, &Seen) + 'static) -> Peer {
+    with_limits(Limits { streams: stream_limit, window: DEFAULT_WINDOW as u32 }, handler)
+}
+
+pub fn with_limits(limits: Limits, handler: impl Fn(&mut Server, Moment, &Seen) + 'static) -> Peer {
     let handler: Handler = Rc::new(handler);
     Peer::speaking(move || Server {
         stream: 0,
         handler: handler.clone(),
-        stream_limit,
+        last_stream: 0,
+        limits,
+        knows_limits: false,
+        gone_after: u32::MAX,
+        now: Duration::ZERO,
+        chores: Vec::new(),
+        owed: BTreeMap::new(),
         input: Vec::new(),
         output: Vec::new(),
         acts: Vec::new(),
         has_preface: false,
-        decoder: loona_hpack::Decoder::new(),
-        encoder: loona_hpack::Encoder::new(),
+        decoder: Decoder::default(),
+        encoder: Encoder::default(),
         block: (0, Vec::new()),
         streams: BTreeMap::new(),
-        initial_window: 65_535,
-        window: 65_535,
+        initial_window: DEFAULT_WINDOW,
+        window: DEFAULT_WINDOW,
     })
 }
 
@@ -96,27 +131,52 @@ impl Server {
     }
 
     pub fn headers(&mut self, flags: u8, fields: &[(&str, &str)]) {
-        let block = self
-            .encoder
-            .encode(fields.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())));
+        let (mut block, style) = (Vec::new(), Encoder::WITH_INDEXING | Encoder::BEST_FORMAT);
+        for &(name, value) in fields {
+            let coding = if value.len() % 2 == 1 { Encoder::HUFFMAN_VALUE } else { 0 };
+            let field = (Vec::from(name), Vec::from(value), style | coding);
+            self.encoder.encode(field, &mut block).unwrap();
+        }
         self.frame(HEADERS, flags | END_HEADERS, self.stream, &block);
     }
 
     pub fn data(&mut self, flags: u8, payload: &[u8]) {
+        self.window = self.window.saturating_sub(payload.len());
+        if let Some(stream) = self.streams.get_mut(&self.stream) {
+            stream.window = stream.window.saturating_sub(payload.len());
+        }
         self.frame(DATA, flags, self.stream, payload);
     }
 
     pub fn ok(&mut self, body: impl Into<Bytes>) {
         self.headers(0, &[(":status", "200")]);
+        self.body(body);
+    }
+
+    /// Sends this as the windows allow, and ends the stream.
+    pub fn body(&mut self, body: impl Into<Bytes>) {
         self.streams.get_mut(&self.stream).unwrap().unsent = Some(body.into());
     }
 
-    pub fn reset(&mut self, code: u32) {
+    /// Forgets a stream that the handler has ended with frames of its own.
+    pub fn forget(&mut self) {
         self.streams.remove(&self.stream);
+    }
+
+    /// Does this after a while if the stream is still open, and serves the others meanwhile.
+    pub fn later(&mut self, delay: Duration, chore: impl FnOnce(&mut Self) + 'static) {
+        self.chores.push((self.now + delay, self.stream, Box::new(chore)));
+        self.acts.push(Act::Wake(delay));
+    }
+
+    pub fn reset(&mut self, code: u32) {
+        self.forget();
         self.frame(RST_STREAM, 0, self.stream, &code.to_be_bytes());
     }
 
     pub fn go_away(&mut self, last: u32, code: u32) {
+        (self.gone_after, self.last_stream) = (last, self.last_stream.min(last));
+        self.streams.retain(|&id, _| id <= last);
         self.frame(GOAWAY, 0, 0, &[last.to_be_bytes(), code.to_be_bytes()].concat());
     }
 
@@ -135,6 +195,7 @@ impl Server {
                     number(&payload.chunks(6).find(|entry| entry[1] == 4).unwrap()[2..]);
                 self.frame(SETTINGS, 1, 0, &[]);
             }
+            SETTINGS => self.knows_limits = true,
             PING if flags == 0 => self.frame(PING, 1, 0, payload),
             WINDOW_UPDATE if id == 0 => self.window += number(payload),
             WINDOW_UPDATE => {
@@ -150,7 +211,7 @@ impl Server {
             }
             DATA => {
                 for stream in [0, id].into_iter().filter(|_| !payload.is_empty()) {
-                    self.frame(WINDOW_UPDATE, 0, stream, &(payload.len() as u32).to_be_bytes());
+                    self.credit(stream, payload.len());
                 }
                 self.streams.entry(id).and_modify(|stream| stream.request.body.extend(payload));
                 if flags & END_STREAM != 0 {
@@ -161,9 +222,20 @@ impl Server {
         }
     }
 
+    fn credit(&mut self, stream: u32, bytes: usize) {
+        let is_limited = stream > 0 && self.knows_limits;
+        let window = if is_limited { self.limits.window as usize } else { DEFAULT_WINDOW };
+        let owed = self.owed.entry(stream).or_default();
+        *owed += bytes;
+        assert!(*owed <= window, "the client sent more than the window of stream {stream} allows");
+        self.frame(WINDOW_UPDATE, 0, stream, &(bytes as u32).to_be_bytes());
+    }
+
     fn open(&mut self, blank: &Seen, seen: &mut Vec<Seen>) {
-        let ((flags, block), mut request) = (std::mem::take(&mut self.block), blank.clone());
-        for (name, value) in self.decoder.decode(&block).unwrap() {
+        let ((flags, mut block), mut request) = (std::mem::take(&mut self.block), blank.clone());
+        let mut fields = Vec::new();
+        self.decoder.decode(&mut block, &mut fields).unwrap();
+        for (name, value, _) in fields {
             let [name, value] = [name, value].map(|text| String::from_utf8(text).unwrap());
             match &*name {
                 ":method" => request.method = value,
@@ -171,7 +243,12 @@ impl Server {
                 _ => request.headers.push((name, value)),
             }
         }
-        if self.streams.len() >= self.stream_limit as usize {
+        if self.stream > self.gone_after {
+            return;
+        }
+        assert!(self.stream > self.last_stream, "stream {} is out of order", self.stream);
+        self.last_stream = self.stream;
+        if self.streams.len() >= self.limits.streams as usize {
             return self.reset(7);
         }
         self.streams
@@ -213,12 +290,15 @@ impl Session for Server {
     fn receive(&mut self, data: &[u8], blank: &Seen, seen: &mut Vec<Seen>) -> Vec<Act> {
         let input = [&std::mem::take(&mut self.input), data].concat();
         let mut rest = &input[..];
+        self.now = blank.at;
+        self.owed.clear();
         if !self.has_preface
             && let Some(preface) = rest.split_off(..24)
         {
             assert_eq!(preface, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
             self.has_preface = true;
-            self.frame(SETTINGS, 0, 0, &[&[0, 3][..], &self.stream_limit.to_be_bytes()].concat());
+            let [streams, window] = [self.limits.streams, self.limits.window].map(u32::to_be_bytes);
+            self.frame(SETTINGS, 0, 0, &[&[0, 3][..], &streams, &[0, 4], &window].concat());
         }
         while self.has_preface
             && let &[a, b, c, kind, flags, w, x, y, z, ..] = rest
@@ -228,8 +308,15 @@ impl Session for Server {
             self.handle(kind, flags, &frame[9..], blank, seen);
         }
         self.input = rest.into();
+        while let Some(due) = self.chores.iter().position(|&(at, ..)| at <= self.now) {
+            let (_, stream, chore) = self.chores.remove(due);
+            self.stream = stream;
+            if self.streams.contains_key(&stream) {
+                chore(self);
+            }
+        }
         self.send_bodies();
-        self.then(Act::Wait(Default::default()));
+        self.then(Act::Wait(Duration::ZERO));
         std::mem::take(&mut self.acts)
     }
 }
