@@ -10,10 +10,7 @@ import { fromInit, fromRequest, isRequest, mergeHeaders, resolve, toInit, withSe
 import type { Message } from './message.ts'
 import { CALL, CALL_INIT, CLIENT_INIT, DERIVED, LIMITS, POLICIES, check } from './options.ts'
 import { Profile, baseOf, both } from './profile.ts'
-import type { Client, ClientOptions, CommonOptions, Input, RequestOptions, ResponsePromise, ServerHealth, Shortcut } from './types.ts'
-
-const DROP_IN: RequestOptions = { idleTimeout: Infinity }
-const SHORTCUT: RequestOptions = { throwHttpErrors: true, maxBodySize: 256 * 2 ** 20 }
+import type { Client, ClientOptions, Input, RequestOptions, ResponsePromise, ServerHealth, Shortcut } from './types.ts'
 
 const readers = Object.fromEntries(
   (['json', 'text', 'bytes', 'arrayBuffer', 'blob', 'formData'] as const).map(name => [
@@ -86,7 +83,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
 function send(profile: Profile, nest: Nest | undefined, input: Input, given: RequestOptions | undefined, method?: string): Promise<Response> {
   try {
     const { own, init } = check(given, CALL, '', method ? CALL_INIT : true)
-    const options: RequestOptions = { ...(method ? SHORTCUT : DROP_IN), ...(profile.options as CommonOptions), ...own }
+    const options: RequestOptions = Object.assign({ ...(method ? profile.forShortcuts : profile.forDropIn) }, own)
     const request = isRequest(input) ? input : undefined
     if (method) init.method = method
     else options.throwHttpErrors = false
@@ -105,7 +102,7 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
     // The page's own URL may change while the call waits.
     if (profile.base === undefined && !/^https?:\/\//.test(url)) url = href(url) || url
     if (own.searchParams) url = withSearch(url, own.searchParams)
-    const rest = { ...profile.init, ...(request && setOn(request)), ...init }
+    const rest = Object.assign({ ...profile.init }, request && setOn(request), init)
     if (options.priority) rest.priority = options.priority
     // These never reach a server, so there is nothing to decide.
     if (/^\s*(data|blob|file|[a-z-]+-extension):/i.test(url)) {

@@ -9,17 +9,19 @@ export interface Sleeper {
 const LINGER = 8
 
 const sleepers = new Map<Sleeper, number>()
+const settled = Promise.resolve()
 let timer: number | undefined
 let armed = Infinity
-let lingering = false
+let lingering = 0
 
 /** Wakes `sleeper` at this moment of `performance.now()`, in place of any asked for before. */
 export function wakeAt(sleeper: Sleeper, due: number): void {
   if (due < Infinity) {
     sleepers.set(sleeper, due)
     if (due < armed) arm(due)
-  } else if (sleepers.delete(sleeper) && !sleepers.size && !lingering) {
-    void linger()
+  } else if (sleepers.delete(sleeper) && !sleepers.size) {
+    if (!lingering) void settled.then(linger)
+    lingering = LINGER
   }
 }
 
@@ -36,9 +38,8 @@ function ring(): void {
   for (const [sleeper] of due) sleeper.wake()
 }
 
-async function linger(): Promise<void> {
-  lingering = true
-  for (let turn = 0; turn < LINGER; turn++) await undefined
-  lingering = false
-  if (!sleepers.size) arm(Infinity)
+function linger(): void {
+  if (sleepers.size) lingering = 0
+  else if (--lingering) void settled.then(linger)
+  else arm(Infinity)
 }

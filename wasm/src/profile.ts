@@ -7,7 +7,7 @@ import { href } from './imports.ts'
 import { mergeHeaders } from './message.ts'
 import { STRATEGIES } from './options.ts'
 import type { Checked } from './options.ts'
-import type { CallEvent, DerivedOptions, Interceptor } from './types.ts'
+import type { CallEvent, CommonOptions, DerivedOptions, Interceptor } from './types.ts'
 
 type Listener = (event: CallEvent) => void
 
@@ -17,6 +17,9 @@ const SENDER = Symbol('okwire sender')
 export class Profile {
   readonly family: Family
   readonly options: DerivedOptions
+  /** What a call of `get` and the like, or of `fetch`, gets unless it says otherwise. */
+  readonly forShortcuts: CommonOptions
+  readonly forDropIn: CommonOptions
   readonly init: RequestInit
   readonly headers: Headers | undefined
   /** With the network interceptors last, as the core numbers them. */
@@ -41,6 +44,8 @@ export class Profile {
     if (own.servers) options.servers = own.servers.map(baseOf)
     this.family = family
     this.options = options
+    this.forShortcuts = { throwHttpErrors: true, maxBodySize: 256 * 2 ** 20, ...options }
+    this.forDropIn = { idleTimeout: Infinity, ...options }
     this.init = { ...parent?.init, ...init }
     this.headers = mergeHeaders(parent?.headers, own.headers)
     this.interceptors = [...options.interceptors, ...options.networkInterceptors]

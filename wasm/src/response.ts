@@ -17,6 +17,8 @@ const BODY = Symbol('okwire body')
 type Adopted = Response & { [CALL]: Call; [BODY]?: ReadableStream | null | undefined }
 type Chunk = Uint8Array<ArrayBuffer>
 
+const BLOB_PART = 1 << 20
+
 const decoder = new TextDecoder()
 
 /** Where the time of a response's call went; `undefined` if it did not come from a client. */
@@ -71,7 +73,18 @@ const watched: ThisType<Adopted> & object = {
   },
   async blob(): Promise<Blob> {
     const { type } = await new Response(null, { headers: this.headers }).blob()
-    return collect(this, chunks => new Blob(chunks, { type }), Infinity)
+    // A browser moves each part out of the page's memory while the next is read.
+    const parts: Blob[] = []
+    let chunks: Chunk[] = []
+    let size = 0
+    await new Reading(this).pull(chunk => {
+      chunks.push(chunk)
+      if ((size += chunk.length) < BLOB_PART) return
+      parts.push(new Blob(chunks))
+      chunks = []
+      size = 0
+    })
+    return new Blob([...parts, ...chunks], { type })
   },
   formData(): Promise<FormData> {
     return collect(this, chunks => new Response(joined(chunks), { headers: this.headers }).formData())
@@ -88,11 +101,12 @@ function stream(response: Adopted): ReadableStream {
   const source = {
     type: globalThis.ReadableByteStreamController && 'bytes',
     async pull(controller: ReadableByteStreamController): Promise<void> {
-      let chunk: Chunk | undefined
-      do chunk = await (reading ??= new Reading(response)).next()
-      while (chunk?.length === 0)
-      // A byte stream takes a chunk's buffer away, and one that `fetch` did not make may be in use.
-      if (chunk) return controller.enqueue(response.type === 'default' ? new Uint8Array(chunk) : chunk)
+      const isOpen = await (reading ??= new Reading(response)).pull(chunk => {
+        // A byte stream takes a chunk's buffer away, and one that `fetch` did not make may be in use.
+        controller.enqueue(response.type === 'default' ? new Uint8Array(chunk) : chunk)
+        return true
+      })
+      if (isOpen) return
       controller.close()
       controller.byobRequest?.respond(0)
     },
@@ -101,10 +115,9 @@ function stream(response: Adopted): ReadableStream {
   return new ReadableStream(source as UnderlyingByteSource, { highWaterMark: 0 })
 }
 
-async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>, limit = response[CALL].options.maxBodySize): Promise<T> {
+async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>): Promise<T> {
   const chunks: Chunk[] = []
-  const reading = new Reading(response, limit)
-  for (let chunk; (chunk = await reading.next()); ) chunks.push(chunk)
+  await new Reading(response, response[CALL].options.maxBodySize).pull(chunk => void chunks.push(chunk))
   return make(chunks)
 }
 
@@ -136,27 +149,29 @@ class Reading {
     response[CALL].sources.push(this)
   }
 
-  async next(): Promise<Chunk | undefined> {
+  /** Gives `take` each chunk until it returns `true`, and then so does this, or until the body ends. */
+  async pull(take: (chunk: Chunk) => boolean | undefined): Promise<boolean> {
     const call = this.#response[CALL]
-    const { deadline = Infinity, onDownloadProgress } = call.options
-    const now = performance.now()
-    const due = Math.min(call.started + deadline, now + call.idle)
-    if (due <= now && this.#reader) this.wake()
-    wakeAt(this, due)
-    let chunk: Chunk | undefined
+    const { deadline = Infinity } = call.options
     try {
-      chunk = (await this.#reader?.read())?.value
-    } catch (cause) {
-      this.#fail(NetworkError, 'the body was cut', cause)
+      for (;;) {
+        const now = performance.now()
+        const due = Math.min(call.started + deadline, now + call.idle)
+        if (due <= now && this.#reader) this.wake()
+        wakeAt(this, due)
+        let chunk: Chunk | undefined
+        try {
+          chunk = (await this.#reader?.read())?.value
+        } catch (cause) {
+          this.#fail(NetworkError, 'the body was cut', cause)
+        }
+        if (chunk) this.#count(chunk.length)
+        if (call.failure) throw call.failure.reason
+        if (!chunk || (chunk.length && take(chunk))) return !!chunk
+      }
+    } finally {
+      wakeAt(this, Infinity)
     }
-    wakeAt(this, Infinity)
-    if (chunk) {
-      this.#loaded += chunk.length
-      if (this.#loaded > this.#limit) this.#fail(TooLargeError, `the body is too large to hold: maxBodySize is ${this.#limit} bytes`)
-      if (onDownloadProgress && call.timings && call.latest === this.#response) call.guarded(onDownloadProgress)({ loaded: this.#loaded, total: this.#total() })
-    }
-    if (call.failure) throw call.failure.reason
-    return chunk
   }
 
   wake(): void {
@@ -169,6 +184,14 @@ class Reading {
   abort(reason: unknown): void {
     // Node throws, where nobody can catch it, if a clone is cancelled before it has heard of an abort.
     Promise.resolve().then(() => this.#reader?.cancel(reason)).catch(ignore)
+  }
+
+  #count(bytes: number): void {
+    const call = this.#response[CALL]
+    const { onDownloadProgress } = call.options
+    this.#loaded += bytes
+    if (this.#loaded > this.#limit) this.#fail(TooLargeError, `the body is too large to hold: maxBodySize is ${this.#limit} bytes`)
+    if (onDownloadProgress && call.timings && call.latest === this.#response) call.guarded(onDownloadProgress)({ loaded: this.#loaded, total: this.#total() })
   }
 
   #fail(kind: typeof NetworkError | typeof TooLargeError, message: string, cause?: unknown): void {
