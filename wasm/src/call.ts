@@ -1,6 +1,7 @@
 // One call as JavaScript sees it: its promise, its signal and its listeners.
 
-import { HTTPError, NetworkError, redacted } from './errors.ts'
+import { wakeAt } from './clock.ts'
+import { HTTPError, NetworkError, fromCore, redacted } from './errors.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { discard, ignore } from './imports.ts'
@@ -95,6 +96,8 @@ export class Call {
         hub.calls.set(this.id, this)
       })
     }
+    // The core counts the deadline only from the launch.
+    if (!profile.family.isReady) wakeAt(this, this.started + (options.deadline ?? Infinity))
     profile.family.use(launch, error => this.reject(error))
   }
 
@@ -109,7 +112,7 @@ export class Call {
     if (this.failure) return discard(response)
     const { signal, throwHttpErrors } = this.options
     const { status } = response
-    this.#unfollow()
+    this.#stopWaiting()
     this.latest = response
     this.timings = { queue, firstByte, total: performance.now() - this.started, attempts }
     this.idle = idle
@@ -121,7 +124,7 @@ export class Call {
   }
 
   reject(error: unknown): void {
-    this.#unfollow()
+    this.#stopWaiting()
     if (!this.#isDropIn || this.failure || !(error instanceof NetworkError && error.cause instanceof Error)) return this.#reject(error)
     // Code that was written for `fetch` tests its error's name, message and cause.
     const { cause, reached, attempts } = error
@@ -135,6 +138,19 @@ export class Call {
     this.reject(reason)
     for (const source of this.sources) source.abort(reason)
     this.hub?.run(engine => engine.cancel(this.id))
+  }
+
+  /** Its deadline has come. */
+  wake(): void {
+    const { deadline = Infinity } = this.options
+    if (this.hub) return this.hub.run(engine => engine.expire(this.id, deadline))
+    const text = `timed out while the WebAssembly loaded: deadline is ${deadline} ms`
+    this.abort(fromCore('deadline', this.url, text, { reached: 'notSent', attempts: [] }))
+  }
+
+  #stopWaiting(): void {
+    this.#unfollow()
+    wakeAt(this, Infinity)
   }
 
   tell(event: CallEvent): void {

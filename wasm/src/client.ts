@@ -2,7 +2,7 @@
 
 import { Call } from './call.ts'
 import { Family } from './family.ts'
-import { current } from './hooks.ts'
+import { caller } from './hooks.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { href } from './imports.ts'
@@ -44,7 +44,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
       Object.assign(send(profile, nest, input, options, method), readers) as unknown as ResponsePromise
   const withServers = <T>(job: (hub: Hub) => T): Promise<T> =>
     new Promise((done, failed) => {
-      if (!profile.options.servers) throw new TypeError('the client has no servers')
+      if (!profile.servers) throw new TypeError('the client has no servers')
       family.use(hub => done(job(hub)), failed)
     })
   return {
@@ -74,7 +74,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
     setServers: servers =>
       withServers(hub => {
         check({ servers: servers ?? null }, DERIVED)
-        hub.engine.set_servers(hub, profile.config(hub), servers.map(baseOf).join('\n'))
+        profile.setServers(hub, servers.map(baseOf))
       }),
   }
 }
@@ -109,7 +109,7 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
       return profile.fetch(url, toInit(fromInit(url, headers, rest), '', options.signal ?? null))
     }
 
-    const parent = nest ?? current
+    const parent = nest ?? caller()
     const message = request
       ? fromRequest(new Request(request, { ...rest, ...(headers && { headers }), signal: null, duplex: 'half' } as RequestInit), rest)
       : fromInit(url, headers, rest)

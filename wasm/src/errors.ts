@@ -70,7 +70,7 @@ export function redacted(url: string): string {
 }
 
 /** @internal The JavaScript error for one of the core's. */
-export function fromCore(kind: string, url: string, text: string, facts: Circumstances, cause: unknown): unknown {
+export function fromCore(kind: string, url: string, text: string, facts: Circumstances, cause?: unknown): unknown {
   if (kind === 'thrown') return cause
   // The core spells the names of settings as Rust does.
   let message = (url && redacted(url) + ': ') + text.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())

@@ -4,7 +4,7 @@
 import * as build from './builds/subscription.ts'
 import { wakeAt } from './clock.ts'
 import type { CallError } from './errors.ts'
-import { ignore } from './imports.ts'
+import { discard, ignore } from './imports.ts'
 import { load } from './load.ts'
 import { follow } from './signals.ts'
 import type { EventOptions, RequestOptions, ServerEvent } from './types.ts'
@@ -24,19 +24,20 @@ export async function* events(open: Open, { lastEventId = '', method = 'GET', ..
     const [headers, id] = [new Headers(options.headers), subscription.resume_from()]
     if (!headers.has('accept')) headers.set('accept', 'text/event-stream')
     if (id) headers.set('last-event-id', id)
+    let response: Response | undefined
     let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
     let failure: unknown
-    let verdict: number
+    let verdict = FINISH
     try {
-      const response = await open({ ...OPEN_ENDED, ...options, headers, throwHttpErrors: true }, method).catch((error: CallError) => {
+      response = await open({ ...OPEN_ENDED, ...options, headers, throwHttpErrors: true }, method).catch((error: CallError) => {
         if (error?.name !== 'HTTPError') throw error
         failure = error
         return error.response
       })
-      const header = (name: string): string => response.headers.get(name) ?? ''
-      reader = response.body?.getReader()
-      verdict = subscription.head(response.status, header('content-type'), header('retry-after'), Date.now())
+      const { status, headers: head } = response
+      verdict = subscription.head(status, head.get('content-type') ?? '', head.get('retry-after') ?? '', Date.now())
       if (Number.isNaN(verdict)) {
+        reader = response.body?.getReader()
         for (let part; (part = (await reader?.read())?.value); ) {
           const found: ServerEvent[] = []
           subscription.decode(part, { event: (event: string, data: string, last: string) => found.push({ event, data, id: last || undefined }) })
@@ -46,11 +47,14 @@ export async function* events(open: Open, { lastEventId = '', method = 'GET', ..
       }
     } catch (error) {
       options.signal?.throwIfAborted()
-      if (!['NetworkError', 'TimeoutError'].includes(Object(error).name)) throw error
+      const isLost = ['NetworkError', 'TimeoutError'].includes(Object(error).name) || (reader && error instanceof TypeError)
+      if (!isLost) throw error
       failure = error
       verdict = subscription.end(true)
     } finally {
-      reader?.cancel().catch(ignore)
+      // The body behind an `HTTPError` is the caller's to read.
+      if (reader) reader.cancel().catch(ignore)
+      else if (!(failure && verdict === FAIL)) discard(response)
     }
     if (verdict === FINISH) return
     if (verdict === FAIL) throw failure ?? new TypeError('the response is not an event stream')

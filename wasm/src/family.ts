@@ -8,6 +8,7 @@ import type { Counts, Limits } from './types.ts'
 
 type Job = (hub: Hub) => void
 type Failed = (error: unknown) => void
+type Waiter = [Job, Failed]
 
 export class Family {
   /** `fetch` as it was before anyone could put this client in its place. */
@@ -20,7 +21,7 @@ export class Family {
   #hub: Hub | undefined
   /** That hub and those of smaller builds, which finish their calls after a larger one has taken over. */
   readonly #hubs: Hub[] = []
-  #waiting: [Job, Failed][] = []
+  readonly #waiting: Waiter[] = []
 
   /** Starts loading the wasm, if that is needed. */
   prepare(level: Level): void {
@@ -28,6 +29,10 @@ export class Family {
     if (this.#hub || this.#loading) return
     this.#loading = true
     void this.#load()
+  }
+
+  get isReady(): boolean {
+    return !!this.#hub
   }
 
   /** Runs `job` as soon as there is a hub. */
@@ -58,15 +63,17 @@ export class Family {
     // Clients are mostly derived right after they are made, and then only one build is loaded.
     await undefined
     const level = this.#level
+    let settle = ([job, failed]: Waiter): void => this.use(job, failed)
     try {
       const { Engine } = await load(getBuild(level))
       if (level !== this.#level) return this.#load()
       this.#hubs.push((this.#hub = new Hub(new Engine(Math.random() * 2 ** 32))))
       this.setLimits({})
-      for (const [job, failed] of this.#waiting.splice(0)) this.use(job, failed)
     } catch (error) {
-      for (const [, failed] of this.#waiting.splice(0)) failed(error)
+      settle = ([, failed]) => failed(error)
     }
+    // A job may derive a client that needs a larger build.
     this.#loading = false
+    this.#waiting.splice(0).forEach(settle)
   }
 }

@@ -18,7 +18,15 @@ export interface Nest {
 }
 
 /** Set until such code first waits, so that a client which it has captured is safe that far too. */
-export let current: Nest | undefined
+let current: Nest | undefined
+/** The authenticators that are running, by the name of the function that awaits each. */
+const refreshes = new Map<string | undefined, Nest>()
+let refreshCount = 0
+
+/** The code that is making a call. Once an authenticator has waited, only an async stack trace still shows it. */
+export function caller(): Nest | undefined {
+  return current ?? (refreshes.size ? refreshes.get(/okwireRefresh\d+/.exec(`${new Error().stack}`)?.[0]) : undefined)
+}
 
 function within<T>(nest: Nest, code: () => T): T {
   const outer = current
@@ -35,7 +43,7 @@ export async function intercept(hub: Hub, turn: Turn, index: number, work: Work,
   const { signal } = work.controller
   const nest: Nest = { hub, turn }
   // A `Request` cannot hold a bare path.
-  const home = url.startsWith('/') ? profile.home : ''
+  const home = url.startsWith('/') ? `${profile.servers?.[0]}` : ''
   let request: Request | undefined
   let proceeding = false
   /** What `proceed` last gave. The core knows more of it than JavaScript does. */
@@ -99,14 +107,18 @@ export async function intercept(hub: Hub, turn: Turn, index: number, work: Work,
 
 export async function authenticate(hub: Hub, turn: Turn, { profile, latest, url }: Call, lines: string): Promise<void> {
   const nest: Nest = { hub, turn }
+  const name = `okwireRefresh${++refreshCount}`
+  refreshes.set(name, nest)
   try {
     const challenge = { url: latest?.url || url, headers: latest?.headers ?? new Headers(), credentials: /authorization\n(.*)/.exec(lines)?.[1], client: clientOf(profile, nest) }
-    const value = (await within(nest, () => profile.options.authenticator?.(challenge))) ?? ''
+    const refresh = async (): Promise<unknown> => await within(nest, () => profile.options.authenticator?.(challenge))
+    const value = (await Object.defineProperty(refresh, 'name', { value: name })()) ?? ''
     if (typeof value !== 'string' || /[^\t -~]/.test(value.trim())) throw new TypeError('the authenticator must return an Authorization value or nothing')
     hub.run(engine => engine.authorize(turn, value.trim()))
   } catch (error) {
     hub.run(engine => engine.throw(turn, error))
   }
+  refreshes.delete(name)
   nest.turn = undefined
   turn.free()
 }

@@ -26,8 +26,8 @@ export class Profile {
   readonly interceptors: Interceptor[]
   /** What goes before a path: the base URL, or nothing for a server list. */
   readonly base: string | undefined
-  /** The first server. */
-  readonly home: string
+  /** The list as it now stands, shared with the clients that share its health. */
+  readonly servers: string[] | undefined
   readonly #own: DerivedOptions
   readonly #parent: Profile | undefined
   readonly #configs = new WeakMap<Hub, Config>()
@@ -41,7 +41,6 @@ export class Profile {
     if (own.onEvent) options.onEvent = both(inherited.onEvent, own.onEvent)
     if (own.retry) options.retry = { ...inherited.retry, ...own.retry }
     if (own.baseUrl) delete options.servers
-    if (own.servers) options.servers = own.servers.map(baseOf)
     this.family = family
     this.options = options
     this.forShortcuts = { throwHttpErrors: true, maxBodySize: 256 * 2 ** 20, ...options }
@@ -50,7 +49,7 @@ export class Profile {
     this.headers = mergeHeaders(parent?.headers, own.headers)
     this.interceptors = [...options.interceptors, ...options.networkInterceptors]
     this.base = options.servers ? '' : options.baseUrl && baseOf(options.baseUrl)
-    this.home = `${options.servers?.[0]}`
+    this.servers = options.servers && (own.servers?.map(baseOf) ?? (own.strategy ? parent?.servers?.slice() : parent?.servers))
     this.#own = own
     this.#parent = parent
     family.prepare(options.cache ? 2 : options.servers ? 1 : 0)
@@ -71,6 +70,11 @@ export class Profile {
     return this.family.sending || [true, this.family].includes(Object(init)[SENDER])
   }
 
+  setServers(hub: Hub, list: string[]): void {
+    hub.engine.set_servers(hub, this.config(hub), list.join('\n'))
+    this.servers?.splice(0, Infinity, ...list)
+  }
+
   config(hub: Hub): Config {
     let config = this.#configs.get(hub)
     if (!config) this.#configs.set(hub, (config = this.#configure(hub)))
@@ -79,10 +83,11 @@ export class Profile {
 
   #configure(hub: Hub): Config {
     const { engine } = hub
-    const { servers, strategy, hedge, attemptTimeout, retry, interceptors } = this.options
+    const { servers } = this
+    const { strategy, hedge, attemptTimeout, retry, interceptors } = this.options
     const { maxAttempts, backoff, maxBackoff, maxRetryAfter, statuses } = retry === false ? { maxAttempts: 1 } : (retry ?? {})
     const parent = this.#parent?.config(hub)
-    if (parent) engine.inherit(parent, !!servers && !this.#own.servers && !this.#own.strategy)
+    if (parent) engine.inherit(parent, !!servers && servers === this.#parent?.servers)
     if (servers) engine.serve(hub, servers.join('\n'), STRATEGIES.indexOf(strategy as string), hedge === false ? Infinity : hedge === true ? NaN : Number(hedge), Number(attemptTimeout))
     if (this.#own.cache) engine.add_cache(Number(Object(this.#own.cache).maxSize))
     else if (this.options.cache) engine.share_cache(parent as Config)

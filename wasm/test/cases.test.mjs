@@ -54,3 +54,22 @@ test('a failure while offline is not held against the server', async () => {
   assert.match(message, /offline/)
   assert.deepEqual(health.map(server => server.failed), [0, 0, 0])
 })
+
+test('the deadline of a call counts the wait for the wasm', { timeout }, async () => {
+  const slow = await browser.newPage()
+  await slow.goto(page.url())
+  const held = new Promise(resolve => slow.route('**/base.js', resolve))
+  const call = (url, deadline) =>
+    slow.evaluate(async given => {
+      const [{ createClient }, began] = [await import('okwire'), performance.now()]
+      const { timer, reached } = await createClient().get(given.url, { deadline: given.deadline }).catch(error => error)
+      return { timer, reached, took: performance.now() - began }
+    }, { url, deadline })
+  const hanging = call(`${origins[0]}/?do=hang`, 8000)
+  const { timer, reached } = await call(origins[0], 4000)
+  assert.deepEqual([timer, reached], ['deadline', 'notSent'])
+  await (await held).continue()
+  const late = await hanging
+  assert.equal(late.timer, 'deadline')
+  assert.ok(late.took < 12_000)
+})

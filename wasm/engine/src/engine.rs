@@ -119,6 +119,12 @@ impl Engine {
         self.core.cancel(self.now, CallId::from_bits(call));
     }
 
+    /// Ends a call whose deadline, of this length, began before the call was started here.
+    pub fn expire(&mut self, call: u64, deadline: f64) {
+        let error = Error::timeout(Timer::Deadline, time(deadline) - Time::ZERO);
+        self.core.fail(self.now, CallId::from_bits(call), error);
+    }
+
     /// `fetch` has answered. It `followed` no redirect (0), one within the origin (1) or one away (2).
     pub fn head(
         &mut self,

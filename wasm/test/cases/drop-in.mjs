@@ -109,6 +109,16 @@ export default {
     }
   },
 
+  async 'fails a forbidden redirect at once, and still retries a lost connection'([origin]) {
+    const client = createClient({ redirect: 'error', retry: { backoff: 0 } })
+    const { url, seen } = scripted(origin, 'drop,redirect')
+    const error = await failure(client.fetch(url))
+    assert.instanceOf(error, TypeError)
+    assert.include(error.message, "redirect is 'error'")
+    assert.lengthOf(await seen(), 2)
+    assert.equal((await client.fetch(`${origin}/?do=304`)).status, 304)
+  },
+
   async 'reads data and blob URLs'() {
     const { fetch } = createClient({ baseUrl: 'http://unused.invalid' })
     assert.equal(await (await fetch('data:,a')).text(), 'a')

@@ -32,6 +32,19 @@ export default {
     assert.include((await failure(all(events('?do=200')))).message, 'application/json')
   },
 
+  async 'leaves the body of a refusal to the caller'([origin]) {
+    const { response } = await failure(all(createClient().events(`${origin}/?do=400`)))
+    assert.equal((await response.json()).method, 'GET')
+  },
+
+  async 'reconnects after a cut, whatever the client limits'([origin]) {
+    for (const options of [{}, { maxBodySize: Infinity }]) {
+      const { url, seen } = stream(origin, 'events,torn,204', 'retry: 1\n\n')
+      await all(createClient(options).events(url))
+      assert.lengthOf(await seen(), 3)
+    }
+  },
+
   async 'hangs up on break, and on its signal also between calls'([origin]) {
     const { url, seen } = stream(origin, 'feed', 'data: a\n\n')
     for await (const event of createClient().events(url)) if (event.data === 'a') break

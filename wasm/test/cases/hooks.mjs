@@ -104,6 +104,27 @@ export default {
     await Promise.all(Array.from({ length: 5 }, () => client.get(`${origin}/?do=guarded&token=new`)))
   },
 
+  async 'fails at once when a token call through a captured client is refused too'([origin]) {
+    const fetchToken = async () => {
+      await new Promise(resolve => setTimeout(resolve))
+      return client.post(`${origin}/token?do=401`).text()
+    }
+    const client = createClient({ deadline: 20_000, authenticator: async () => `Bearer ${await fetchToken()}` })
+    assert.include((await failure(client.get(`${origin}/?do=401`))).message, '/token: the status is 401')
+  },
+
+  async 'has a call that starts during a refresh wait for it'([origin]) {
+    let finish
+    const client = createClient({ authenticator: () => new Promise(resolve => (finish = resolve)) })
+    const { url, seen } = scripted(origin, 'guarded', '&token=new')
+    const first = client.get(url)
+    await until(() => finish)
+    const second = client.post(url)
+    await until(async () => (await seen()).length === 2)
+    finish('new')
+    await Promise.all([first, second])
+  },
+
   async 'times out a body that an interceptor reads'([origin]) {
     const { url, seen } = scripted(origin, 'stall')
     const client = createClient({ interceptors: [async chain => new Response(await (await chain.proceed()).clone().text())] })

@@ -46,6 +46,20 @@ export default {
     assert.include((await failure(client.setServers([]))).message, 'servers')
   },
 
+  async 'keeps a changed list when a larger build takes over, and in derived clients'(servers) {
+    const client = inOrder(servers)
+    await client.setServers([servers[2]])
+    const apart = client.extend({ strategy: 'sticky' })
+    assert.equal((await apart.get('/').json()).server, 2)
+    await apart.setServers([servers[1]])
+    for (const each of [client.extend({ cache: true }), client]) assert.equal((await each.get('/').json()).server, 2)
+  },
+
+  async 'lets the very first call derive a client with servers'(servers) {
+    const interceptor = chain => (chain.request.url.endsWith('/in') ? chain.proceed() : chain.client.extend({ servers }).get('/in'))
+    assert.equal((await createClient({ interceptors: [interceptor] }).get(servers[0]).json()).url, '/in')
+  },
+
   async 'takes each URL as one server, whatever its path holds'(servers) {
     assert.equal((await inOrder([`${servers[0]}/a;v=1,2`]).get('b').json()).url, '/a;v=1,2/b')
   },

@@ -42,6 +42,7 @@ const steps = {
   guarded: (response, query, seen) =>
     seen.headers.authorization === query.get('token') ? response.end(JSON.stringify(seen)) : response.writeHead(401, { 'www-authenticate': 'Bearer' }).end(),
   feed: (response, query) => response.setHeader('content-type', 'text/event-stream').write(query.get('text')),
+  torn: response => response.setHeader('content-type', 'text/event-stream').write(':\n', () => response.socket.end()),
   events: (response, query) => response.setHeader('content-type', 'text/event-stream').end(query.get('text')),
 }
 
