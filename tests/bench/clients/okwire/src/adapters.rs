@@ -4,7 +4,10 @@ use anyhow::Result;
 use bench_measure::{Job, Meter, Protocol, Reply, forever, lane, on_smol, on_threads};
 use futures::stream::{FuturesUnordered, StreamExt};
 use okwire::driver::{Async, Mode};
-use okwire::{Builder, Bytes, CallEvent, Chain, Client, HeaderMap, RequestBuilder};
+use okwire::{Builder, Bytes, CallEvent, Chain, Client, CookieJar, HeaderMap, RequestBuilder};
+
+/// How many calls run at once when the others are queued.
+pub const RUNNING: usize = 64;
 
 pub fn smol_spawn(job: &'static Job, meter: &'static Meter) -> Result<()> {
     spawn(Caller::new(job, okwire_smol::builder())?, meter)
@@ -63,6 +66,24 @@ pub fn with_cluster(job: &'static Job, meter: &'static Meter) -> Result<()> {
     spawn(Caller { urls: vec![job.path.clone()], ..caller }, meter)
 }
 
+/// Each request gets three cookies from the jar.
+pub fn with_cookies(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    let (jar, urls) = (CookieJar::new(), job.urls::<String>()?);
+    for cookie in ["session=5d1c7e0b9a4f42c8b3e6; HttpOnly", "theme=dark", "cart=81724"] {
+        jar.add(&urls[0], cookie)?;
+    }
+    spawn(Caller::new(job, okwire_smol::builder().cookies(jar))?, meter)
+}
+
+/// Asks for each response's `HeaderMap`, which the peers build whether or not it is wanted.
+pub fn reading_headers(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    spawn(Caller { reads_headers: true, ..Caller::new(job, okwire_smol::builder())? }, meter)
+}
+
+pub fn queued(job: &'static Job, meter: &'static Meter) -> Result<()> {
+    spawn(Caller::with_limit(job, okwire_smol::builder(), RUNNING)?, meter)
+}
+
 fn spawn(caller: Caller<Async>, meter: &'static Meter) -> Result<()> {
     let caller = forever(caller);
     on_smol(caller.job, || lane(meter, |host| caller.call(host)))
@@ -74,19 +95,30 @@ struct Caller<M> {
     urls: Vec<String>,
     headers: HeaderMap,
     body: Bytes,
+    reads_headers: bool,
 }
 
 impl<M: Mode> Caller<M> {
-    fn new(job: &'static Job, mut builder: Builder<M>) -> Result<Self> {
+    fn new(job: &'static Job, builder: Builder<M>) -> Result<Self> {
+        Self::with_limit(job, builder, job.shape.in_flight)
+    }
+
+    fn with_limit(job: &'static Job, mut builder: Builder<M>, limit: usize) -> Result<Self> {
         if job.shape.tls {
             builder = builder.add_root_certificate_pem(std::fs::read(&job.root_certificate)?);
         }
         if job.shape.protocol == Protocol::Http2 {
             builder = builder.http2_prior_knowledge();
         }
-        let limit = job.shape.in_flight;
         let client = builder.max_requests(limit).max_requests_per_host(limit).build()?;
-        Ok(Self { job, client, urls: job.urls()?, headers: job.headers(), body: job.body() })
+        Ok(Self {
+            job,
+            client,
+            urls: job.urls()?,
+            headers: job.headers(),
+            body: job.body(),
+            reads_headers: false,
+        })
     }
 
     fn request(&self, host: usize) -> RequestBuilder<M> {
@@ -102,6 +134,9 @@ impl Caller<Async> {
     async fn call(&self, host: usize) -> Result<Reply> {
         let mut response = self.request(host).send().await?;
         let status = response.status().as_u16();
+        if self.reads_headers {
+            std::hint::black_box(response.headers());
+        }
         let mut length = 0;
         if self.job.shape.streamed {
             while let Some(chunk) = response.chunk().await? {

@@ -22,6 +22,9 @@ const CLIENTS: &[Client] = &[
     },
     Client { name: "okwire/smol + listener", supports: is_tiny, run: adapters::with_listener },
     Client { name: "okwire/smol + cluster", supports: is_tiny, run: adapters::with_cluster },
+    Client { name: "okwire/smol + cookies", supports: is_tiny, run: adapters::with_cookies },
+    Client { name: "okwire/smol + header map", supports: is_tiny, run: adapters::reading_headers },
+    Client { name: "okwire/smol + queue", supports: is_crowd, run: adapters::queued },
 ];
 
 fn main() -> anyhow::Result<()> {
@@ -38,6 +41,11 @@ fn on_threads(shape: &Shape) -> bool {
 
 fn is_tiny(shape: &Shape) -> bool {
     *shape == Shape::TINY
+}
+
+fn is_crowd(shape: &Shape) -> bool {
+    shape.in_flight > adapters::RUNNING
+        && is_tiny(&Shape { in_flight: Shape::TINY.in_flight, ..*shape })
 }
 
 /// Whether one canned reply can stand in for the server.

@@ -23,8 +23,10 @@ impl Line {
         let cpu = |client: &str| rows.iter().find(|row| row.client == client).map(Row::cpu);
         let peers = rows.iter().filter(|row| !is_ours(row.client) && row.client != FLOOR);
         let best = peers.min_by(|a, b| a.cpu().median().total_cmp(&b.cpu().median()))?;
+        // Threads are compared with threads, where a peer has them.
+        let rival = |name| cpu("ureq").filter(|_| name == "blocking").unwrap_or_else(|| best.cpu());
         let ratios =
-            OURS.map(|name| Some(best.cpu().over(&cpu(&format!("okwire/{name}"))?).median()));
+            OURS.map(|name| Some(rival(name).over(&cpu(&format!("okwire/{name}"))?).median()));
         let mut cells = vec![
             cpu(FLOOR).map_or(String::new(), |floor| figure(floor.median())),
             format!("{} {}", best.client, figure(best.cpu().median())),
