@@ -1,11 +1,10 @@
 //! All that the engine needs from its host: sockets, name lookups, clocks and a seed.
 
 use std::collections::HashMap;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::net::{Shutdown, ToSocketAddrs};
 use std::time::{Instant, UNIX_EPOCH};
 
-use bytes::Bytes;
 use mio::{Events, Interest, Token, net::TcpStream};
 use okwire_core::wire::{Action, SocketId, Wire};
 use okwire_core::{Engine, Event, Time};
@@ -16,7 +15,6 @@ pub struct EventLoop {
     origin: Instant,
     poll: mio::Poll,
     sockets: HashMap<usize, Socket>,
-    buffer: Vec<u8>,
 }
 
 struct Socket {
@@ -30,7 +28,7 @@ impl EventLoop {
         let mut engine = Engine::new(Wire::new(fastrand::u64(..)), fastrand::u64(..));
         let (now, origin, poll) = (Time::ZERO, Instant::now(), mio::Poll::new()?);
         engine.handle_wall_time(now, UNIX_EPOCH.elapsed().map_err(io::Error::other)?);
-        Ok(Self { engine, now, origin, poll, sockets: HashMap::new(), buffer: vec![0; 64 << 10] })
+        Ok(Self { engine, now, origin, poll, sockets: HashMap::new() })
     }
 
     /// Does the engine's I/O until it has something to say.
@@ -72,7 +70,8 @@ impl EventLoop {
                     wire.transmit(now, id, &mut socket.tcp);
                 }
             }
-            Action::Read(id) => self.read(id, true),
+            Action::Read(id) => self.read(id, false),
+            Action::LowWaterMark { .. } => {}
             Action::Shutdown(id) => {
                 self.sockets.get(&id.index()).map(|socket| socket.tcp.shutdown(Shutdown::Write));
             }
@@ -99,28 +98,16 @@ impl EventLoop {
             if wire.is_write_blocked(id) {
                 wire.transmit(self.now, id, &mut socket.tcp);
             }
-            // With epoll and kqueue, a short read has drained a socket that is still open.
-            self.read(id, event.is_read_closed() || event.is_error() || cfg!(windows));
+            self.read(id, cfg!(unix) && !event.is_read_closed() && !event.is_error());
         }
         self.engine.handle_timeout(self.now);
         Ok(())
     }
 
-    fn read(&mut self, id: SocketId, past_short_reads: bool) {
+    fn read(&mut self, id: SocketId, trust_short_read: bool) {
         let (wire, now) = (self.engine.transport_mut(), self.now);
-        let Some(socket) = self.sockets.get_mut(&id.index()) else { return };
-        while wire.wants_read(id) {
-            match socket.tcp.read(&mut self.buffer) {
-                Ok(0) => return wire.handle_eof(now, id),
-                Ok(count) => {
-                    wire.handle_received(now, id, Bytes::copy_from_slice(&self.buffer[..count]));
-                    if count < self.buffer.len() && !past_short_reads {
-                        return;
-                    }
-                }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
-                Err(error) => return wire.handle_error(now, id, error),
-            }
+        if let Some(socket) = self.sockets.get_mut(&id.index()) {
+            while wire.receive(now, id, &mut socket.tcp, trust_short_read).has_more {}
         }
     }
 }

@@ -13,6 +13,7 @@ use okwire::driver::Hub;
 use okwire_core::Time;
 
 use crate::poller::{AtomicTime, Poller};
+use crate::sockets::Sockets;
 
 /// How long callers may leave the poller unturned.
 const PATIENCE: Duration = Duration::from_millis(4);
@@ -37,7 +38,7 @@ fn run(poller: &Poller, hub: &Weak<Hub>) {
     while !poller.closed.load(SeqCst) {
         if poller.has_callers.swap(false, Relaxed) {
             poller.offer_seat();
-            stand_by(poller);
+            stand_by(poller, hub);
         }
         let Some(mut seat) = poller.try_seat() else {
             // A caller is waiting in the poller, and rouses this thread when it has left the seat.
@@ -49,17 +50,21 @@ fn run(poller: &Poller, hub: &Weak<Hub>) {
             return;
         }
         poller.wait(&mut seat);
-        let Some(hub) = hub.upgrade() else { return };
-        // Every call's timers hang on this thread, so it outlives a panic in a waker or a drop.
-        let _ = catch_unwind(AssertUnwindSafe(|| poller.dispatch(seat, &hub)));
+        with_hub(hub, |hub| poller.dispatch(seat, hub));
     }
 }
 
-/// Returns when the callers cannot be counted on.
-fn stand_by(poller: &Poller) {
+/// Fires the timers, and returns when the callers cannot be counted on.
+fn stand_by(poller: &Poller, hub: &Weak<Hub>) {
     while !poller.closed.load(SeqCst) {
-        let (turns, now) = (poller.turns.load(Relaxed), poller.now());
-        thread::sleep((now + PATIENCE).min(poller.due()) - now);
+        let (turns, check_at) = (poller.turns.load(Relaxed), poller.now() + PATIENCE);
+        while let due = poller.due()
+            && due.max(poller.now()) < check_at
+        {
+            thread::sleep(due - poller.now());
+            with_hub(hub, |hub| hub.drive(|_: &mut Sockets, _| ()));
+        }
+        thread::sleep(check_at - poller.now());
         if poller.turns.load(Relaxed) != turns {
             continue;
         }
@@ -68,6 +73,13 @@ fn stand_by(poller: &Poller) {
         if !is_watched() || !doze(poller, until, || is_watched() && poller.due() >= until) {
             return;
         }
+    }
+}
+
+/// Every call's timers hang on this thread, so it outlives a panic in a waker or a drop.
+fn with_hub(hub: &Weak<Hub>, work: impl FnOnce(&Arc<Hub>)) {
+    if let Some(hub) = hub.upgrade() {
+        let _ = catch_unwind(AssertUnwindSafe(|| work(&hub)));
     }
 }
 

@@ -1,6 +1,7 @@
 //! How async callers turn the poller: the runtime rings when it has news, the ring wakes one waiting
 //! caller, and that caller reads for all.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
@@ -9,10 +10,14 @@ use okwire::driver::{Hub, after_unlock};
 use okwire_core::Time;
 
 use crate::Watch;
+use crate::alarm::Alarm;
 use crate::poller::Poller;
 
 pub(crate) struct Bell {
     watch: Box<dyn Watch>,
+    /// During a [rest](Poller::rest) the runtime watches this instead of the poller.
+    alarm: Option<Alarm>,
+    is_resting: AtomicBool,
     /// The one waker that the runtime is given, whichever caller armed the watch.
     waker: Waker,
 }
@@ -23,8 +28,14 @@ struct Ring {
 }
 
 impl Bell {
-    pub(crate) fn new(watch: Box<dyn Watch>, poller: Arc<Poller>, hub: Weak<Hub>) -> Self {
-        Self { watch, waker: Arc::new(Ring { poller, hub }).into() }
+    pub(crate) fn new(
+        watch: Box<dyn Watch>,
+        alarm: Option<Alarm>,
+        poller: Arc<Poller>,
+        hub: Weak<Hub>,
+    ) -> Self {
+        let waker = Arc::new(Ring { poller, hub }).into();
+        Self { watch, alarm, is_resting: AtomicBool::new(false), waker }
     }
 
     /// Turns the poller if the bell has rung, and has the runtime watch it again.
@@ -36,21 +47,21 @@ impl Bell {
         }
         if let Some(mut seat) = poller.try_seat() {
             seat.look();
-            if seat.is_full() {
-                // An edge-triggered reactor would not report the rest without a new edge.
-                poller.interrupt();
-            }
             poller.dispatch(seat, hub);
             poller.note_turn();
             poller.offer_seat();
         }
+        let rest = self.alarm.as_ref().zip(poller.rest());
+        self.is_resting.store(rest.is_some_and(|(alarm, rest)| alarm.set(rest).is_ok()), SeqCst);
         if self.has_news(poller) {
             self.waker.wake_by_ref();
         }
     }
 
     fn has_news(&self, poller: &Poller) -> bool {
-        match self.watch.poll_readable(&mut Context::from_waker(&self.waker)) {
+        let alarm = self.alarm.as_ref().filter(|_| self.is_resting.load(SeqCst));
+        let watch = alarm.map_or(&self.watch, |alarm| &alarm.watch);
+        match watch.poll_readable(&mut Context::from_waker(&self.waker)) {
             Poll::Pending => false,
             Poll::Ready(Ok(())) => true,
             // The runtime has shut down, which leaves the work to the background thread.

@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
 
 use okwire::driver::Hub;
 
+use crate::line::Ticket;
 use crate::poller::Poller;
 
 thread_local! {
@@ -18,7 +18,6 @@ thread_local! {
 
 struct Signal {
     poller: Weak<Poller>,
-    thread: Thread,
     woken: AtomicBool,
     /// The thread is waiting in the poller, where an unpark would not reach it.
     seated: AtomicBool,
@@ -33,18 +32,17 @@ pub(crate) fn block_on(
     let signal =
         spare.filter(|signal| signal.poller.as_ptr() == Arc::as_ptr(poller)).unwrap_or_else(|| {
             let (woken, seated) = Default::default();
-            Arc::new(Signal {
-                poller: Arc::downgrade(poller),
-                thread: thread::current(),
-                woken,
-                seated,
-            })
+            Arc::new(Signal { poller: Arc::downgrade(poller), woken, seated })
         });
     signal.woken.store(false, SeqCst);
     let waker = Waker::from(signal.clone());
     let mut has_waited = false;
     while poll(&mut Context::from_waker(&waker)).is_pending() {
         has_waited = true;
+        // A future that wakes itself is yielding.
+        if signal.woken.load(SeqCst) {
+            poller.line.give_way(signal.ticket());
+        }
         while !signal.woken.swap(false, SeqCst) {
             signal.wait(poller, hub);
         }
@@ -56,19 +54,17 @@ pub(crate) fn block_on(
 }
 
 impl Signal {
+    fn ticket(&self) -> Ticket {
+        std::ptr::from_ref(self).addr()
+    }
+
     fn wait(&self, poller: &Poller, hub: &Arc<Hub>) {
         poller.note_caller();
-        let seat = poller.try_seat().or_else(|| {
-            poller.join_line(&self.thread);
-            // The seat may have been left just before the line was joined.
-            let seat = poller.try_seat();
-            if seat.is_none() && !self.woken.load(SeqCst) {
-                thread::park();
-            }
-            poller.leave_line(&self.thread);
-            seat
+        let seat = poller.line.park(self.ticket(), |may_sit| match self.woken.load(SeqCst) {
+            true => Some(None),
+            false => may_sit.then(|| poller.try_seat()).flatten().map(Some),
         });
-        let Some(mut seat) = seat else { return };
+        let Some(mut seat) = seat.flatten() else { return };
         self.seated.store(true, SeqCst);
         if self.woken.load(SeqCst) {
             seat.look();
@@ -76,7 +72,7 @@ impl Signal {
             poller.wait(&mut seat);
         }
         self.seated.store(false, SeqCst);
-        poller.dispatch(seat, hub);
+        poller.line.rousing(|| poller.dispatch(seat, hub));
         poller.note_turn();
     }
 }
@@ -88,12 +84,11 @@ impl Wake for Signal {
 
     fn wake_by_ref(self: &Arc<Self>) {
         self.woken.store(true, SeqCst);
-        if self.seated.load(SeqCst)
-            && let Some(poller) = self.poller.upgrade()
-        {
+        let Some(poller) = self.poller.upgrade() else { return };
+        if self.seated.load(SeqCst) {
             poller.interrupt();
         } else {
-            self.thread.unpark();
+            poller.line.rouse(self.ticket());
         }
     }
 }

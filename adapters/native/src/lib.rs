@@ -8,14 +8,15 @@
 //! response is read by the thread that wants it. A background thread turns it when no caller does:
 //! for enqueued calls, for timers, and when the caller's thread is blocked.
 
+mod alarm;
 mod background;
 mod bell;
 mod blocking;
-mod buffers;
 #[cfg(feature = "cache")]
 mod disk;
 mod dns;
 mod executor;
+mod line;
 pub mod mock;
 mod platform;
 mod poller;

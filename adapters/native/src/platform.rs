@@ -13,6 +13,7 @@ use okwire_core::wire::Wire;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::CertificateDer;
 
+use crate::alarm::Alarm;
 use crate::bell::Bell;
 use crate::executor::{self, Workers};
 use crate::poller::Poller;
@@ -44,10 +45,11 @@ fn try_launch(
     let poll = mio::Poll::new()?;
     let registry = poll.registry().try_clone()?;
     let watch = runtime.as_deref().map_or(Ok(None), |runtime| watch(runtime, &poll))?;
+    let alarm = runtime.as_deref().map_or(Ok(None), Alarm::new)?;
     let poller = Arc::new(Poller::new(poll)?);
     let random = RandomState::new();
     let hub = Hub::new(random.hash_one(0), |hub| {
-        let bell = watch.map(|watch| Bell::new(watch, poller.clone(), hub.clone()));
+        let bell = watch.map(|watch| Bell::new(watch, alarm, poller.clone(), hub.clone()));
         let sockets = Sockets::new(Wire::new(random.hash_one(1)), registry, hub.clone());
         (Box::new(Native { poller: poller.clone(), runtime, bell, executor }), Box::new(sockets))
     });

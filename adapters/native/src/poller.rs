@@ -7,21 +7,23 @@ use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use mio::{Events, Token};
 use okwire::driver::Hub;
 use okwire_core::Time;
-use okwire_core::portable::lock;
 
 use crate::background::Doze;
+use crate::line::Line;
 use crate::sockets::Sockets;
 
 const WAKER: Token = Token(usize::MAX);
 /// How many sockets one turn serves. Their callers then send their next requests while the other
 /// replies are still being read, so the server does not fall asleep and cost a wake-up on each write.
 const TURN_SIZE: usize = 16;
+/// A turn also ends once it has read this much, so that its callers find it in the processor's cache
+/// and hand the buffers back before more are needed.
+const TURN_BYTES: usize = 256 << 10;
 
 pub(crate) struct Poller {
     seat: Mutex<Seat>,
@@ -30,8 +32,7 @@ pub(crate) struct Poller {
     due: AtomicTime,
     /// Until when the thread in the seat means to wait; zero if none is waiting.
     waits_until: AtomicTime,
-    /// Blocking callers that found the seat taken.
-    line: Mutex<Vec<Thread>>,
+    pub(crate) line: Line,
     /// How often callers have turned it.
     pub(crate) turns: AtomicU64,
     /// A caller is waiting who could turn it, so the background thread should stand by.
@@ -40,11 +41,15 @@ pub(crate) struct Poller {
     pub(crate) rung: AtomicBool,
     pub(crate) closed: AtomicBool,
     pub(crate) doze: Doze,
+    /// Until when the engine would rather not hear of more replies.
+    rests_until: AtomicTime,
 }
 
 pub(crate) struct Seat {
     poll: mio::Poll,
     events: Events,
+    /// How many of the events have been handled.
+    served: usize,
 }
 
 pub(crate) struct AtomicTime(AtomicU64);
@@ -53,15 +58,16 @@ impl Poller {
     pub(crate) fn new(poll: mio::Poll) -> io::Result<Self> {
         Ok(Self {
             waker: mio::Waker::new(poll.registry(), WAKER)?,
-            seat: Mutex::new(Seat { poll, events: Events::with_capacity(TURN_SIZE) }),
+            seat: Mutex::new(Seat { poll, events: Events::with_capacity(TURN_SIZE), served: 0 }),
             due: AtomicTime::new(Time::NEVER),
             waits_until: AtomicTime::new(Time::ZERO),
-            line: Mutex::default(),
+            line: Line::default(),
             turns: AtomicU64::new(0),
             has_callers: AtomicBool::new(false),
             rung: AtomicBool::new(true),
             closed: AtomicBool::new(false),
             doze: Doze::default(),
+            rests_until: AtomicTime::new(Time::ZERO),
         })
     }
 
@@ -106,6 +112,7 @@ impl Poller {
 
     /// Waits for I/O, the next timer or an interruption.
     pub(crate) fn wait(&self, seat: &mut Seat) {
+        self.rest().into_iter().for_each(std::thread::sleep);
         // A timer set between these two lines sees that it must interrupt.
         self.waits_until.set(Time::NEVER);
         let due = self.due();
@@ -115,10 +122,31 @@ impl Poller {
     }
 
     /// Hands what the last wait or look found to the engine, and gives up the seat.
-    pub(crate) fn dispatch(&self, seat: MutexGuard<'_, Seat>, hub: &Arc<Hub>) {
+    pub(crate) fn dispatch(&self, mut seat: MutexGuard<'_, Seat>, hub: &Arc<Hub>) {
         hub.drive(move |sockets: &mut Sockets, now| {
-            seat.events.iter().for_each(|event| sockets.handle_event(now, event))
+            let (Seat { events, served, .. }, mut read) = (&mut *seat, 0);
+            for event in events.iter().skip(*served) {
+                *served += 1;
+                read += sockets.handle_event(now, event);
+                if read >= TURN_BYTES {
+                    break;
+                }
+            }
+            let rest = if seat.has_leftovers() || seat.served == TURN_SIZE {
+                // Whoever watches the poller would not hear of the others without a new edge.
+                self.interrupt();
+                None
+            } else {
+                sockets.wire.end_turn(now)
+            };
+            self.rests_until.set(rest.unwrap_or(Time::ZERO));
         });
+    }
+
+    /// How long to wait before the next turn, if at all.
+    pub(crate) fn rest(&self) -> Option<Duration> {
+        let until = Some(self.rests_until.get()).filter(|&until| until > Time::ZERO)?;
+        Some(until - self.now()).filter(|left| !left.is_zero())
     }
 
     /// Records that a caller has turned the poller.
@@ -133,21 +161,9 @@ impl Poller {
         }
     }
 
-    pub(crate) fn join_line(&self, thread: &Thread) {
-        lock(&self.line).push(thread.clone());
-    }
-
-    pub(crate) fn leave_line(&self, thread: &Thread) {
-        lock(&self.line).retain(|other| other.id() != thread.id());
-    }
-
     /// Wakes a blocking caller to take the seat, if it is free.
     pub(crate) fn offer_seat(&self) {
-        let next = lock(&self.line).last().cloned();
-        if let Some(next) = next
-            && self.try_seat().is_some()
-        {
-            next.unpark();
+        if self.line.offer(|| self.try_seat().is_some()) {
             // The background thread may have taken that look at the seat for a caller's wait.
             self.doze.rouse_by(Time::ZERO);
         }
@@ -160,12 +176,15 @@ impl Seat {
         self.poll(Some(Duration::ZERO));
     }
 
-    /// Whether the last wait or look may have left events behind.
-    pub(crate) fn is_full(&self) -> bool {
-        self.events.iter().count() == TURN_SIZE
+    fn has_leftovers(&self) -> bool {
+        self.events.iter().nth(self.served).is_some()
     }
 
     fn poll(&mut self, timeout: Option<Duration>) {
+        if self.has_leftovers() {
+            return;
+        }
+        self.served = 0;
         // A signal is the only failure that a sound poller has, and the next turn tries again.
         if self.poll.poll(&mut self.events, timeout).is_err() {
             self.events.clear();

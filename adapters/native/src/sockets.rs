@@ -11,20 +11,16 @@ use okwire_core::exchange::{Command, Report, Transport};
 use okwire_core::wire::{Action, SocketId, Wire};
 use okwire_core::{AttemptId, Time};
 
-use crate::buffers::Buffers;
 use crate::dns;
 use crate::stream::{self, Stream};
 
-const INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
-/// After this many reads a socket goes to the back of the line.
-const READS_PER_TURN: usize = 8;
+const BOTH_WAYS: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
 pub(crate) struct Sockets {
     pub(crate) wire: Wire,
     /// By [`SocketId::index`], which is also the poller's token.
     entries: Vec<Option<Entry>>,
     registry: Registry,
-    buffers: Buffers,
     hub: Weak<Hub>,
 }
 
@@ -34,47 +30,61 @@ struct Entry {
     connecting: bool,
     /// The peer has closed, so a short read does not mean that nothing is left to learn.
     hung_up: bool,
+    interest: Interest,
 }
 
 impl Sockets {
+    #[cfg_attr(not(unix), expect(unused_mut))]
     pub(crate) fn new(mut wire: Wire, registry: Registry, hub: Weak<Hub>) -> Self {
         #[cfg(unix)]
         if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
             wire.set_socket_limit(usize::try_from(limit).unwrap_or(usize::MAX));
         }
-        Self { wire, entries: Vec::new(), registry, buffers: Buffers::default(), hub }
+        Self { wire, entries: Vec::new(), registry, hub }
     }
 
     /// An event may be meant for an earlier socket with the same token, so none is taken on trust.
-    pub(crate) fn handle_event(&mut self, now: Time, event: &Event) {
-        let Some(Some(entry)) = self.entries.get_mut(event.token().0) else { return };
-        let id = entry.id;
+    /// Returns how many bytes were read.
+    pub(crate) fn handle_event(&mut self, now: Time, event: &Event) -> usize {
+        let Some(Some(entry)) = self.entries.get_mut(event.token().0) else { return 0 };
         entry.hung_up |= event.is_read_closed() || event.is_error();
+        let (id, is_readable) = (entry.id, event.is_readable() || entry.hung_up);
         if entry.connecting {
-            match stream::is_connected(&entry.stream) {
-                Ok(false) => return,
+            let connected = stream::is_connected(&entry.stream);
+            entry.connecting = !matches!(connected, Ok(true));
+            match connected {
                 Ok(true) => self.wire.handle_connected(now, id),
-                Err(error) => return self.wire.handle_error(now, id, error),
+                Ok(false) => return 0,
+                Err(error) => {
+                    self.wire.handle_error(now, id, error);
+                    return 0;
+                }
             }
-            entry.connecting = false;
+        } else if !is_readable && !self.wire.is_write_blocked(id) {
+            // Being writable has it reported even for bytes that have been read since they came.
+            self.watch(now, id, Interest::READABLE);
         }
-        if event.is_readable() || entry.hung_up {
-            self.read(now, id);
-        }
+        let read = if is_readable { self.read(now, id) } else { 0 };
         if event.is_writable() && self.wire.is_write_blocked(id) {
             self.write(now, id);
         }
+        read
     }
 
     fn perform(&mut self, now: Time, action: Action) {
         match action {
             Action::Write(socket) => self.write(now, socket),
-            Action::Read(socket) => self.read(now, socket),
+            Action::Read(socket) => _ = self.read(now, socket),
             Action::Connect { socket, address, local } => {
                 self.adopt(now, socket, stream::connect(address, local))
             }
             Action::ConnectUnix { socket, path } => {
                 self.adopt(now, socket, stream::connect_unix(&path))
+            }
+            Action::LowWaterMark { socket, bytes } => {
+                if let Some(Some(entry)) = self.entries.get(socket.index()) {
+                    stream::set_low_water_mark(&entry.stream, bytes);
+                }
             }
             Action::Shutdown(socket) => {
                 // It fails only on a connection that is broken, which the next read reports.
@@ -98,15 +108,20 @@ impl Sockets {
 
     fn adopt(&mut self, now: Time, id: SocketId, dialled: io::Result<Stream>) {
         let register = |mut stream| {
-            self.registry.register(&mut stream, Token(id.index()), INTEREST).map(|()| stream)
+            self.registry.register(&mut stream, Token(id.index()), BOTH_WAYS).map(|()| stream)
         };
         match dialled.and_then(register) {
             Ok(stream) => {
                 if self.entries.len() <= id.index() {
                     self.entries.resize_with(id.index() + 1, || None);
                 }
-                self.entries[id.index()] =
-                    Some(Entry { id, stream, connecting: true, hung_up: false });
+                self.entries[id.index()] = Some(Entry {
+                    id,
+                    stream,
+                    connecting: true,
+                    hung_up: false,
+                    interest: BOTH_WAYS,
+                });
             }
             Err(error) if stream::is_out_of_descriptors(&error) => {
                 self.wire.handle_out_of_sockets(now, id, error)
@@ -118,31 +133,27 @@ impl Sockets {
     fn write(&mut self, now: Time, id: SocketId) {
         if let Some(Some(entry)) = self.entries.get_mut(id.index()) {
             self.wire.transmit(now, id, &mut entry.stream);
+            if self.wire.is_write_blocked(id) && entry.interest != BOTH_WAYS {
+                self.watch(now, id, BOTH_WAYS);
+            }
         }
     }
 
-    fn read(&mut self, now: Time, id: SocketId) {
-        let Some(Some(entry)) = self.entries.get_mut(id.index()) else { return };
-        for _ in 0..READS_PER_TURN {
-            if !self.wire.wants_read(id) {
-                return;
-            }
-            match self.buffers.read(&entry.stream) {
-                Ok((data, _)) if data.is_empty() => return self.wire.handle_eof(now, id),
-                Ok((data, is_short)) => {
-                    self.wire.handle_received(now, id, data);
-                    // Only epoll and kqueue promise a new event for whatever comes after a short read.
-                    if cfg!(unix) && is_short && !entry.hung_up {
-                        return;
-                    }
-                }
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return self.wire.handle_error(now, id, error),
-            }
+    fn read(&mut self, now: Time, id: SocketId) -> usize {
+        let Some(Some(entry)) = self.entries.get_mut(id.index()) else { return 0 };
+        let (interest, trust_short_read) = (entry.interest, cfg!(unix) && !entry.hung_up);
+        let received = self.wire.receive(now, id, &mut entry.stream, trust_short_read);
+        if received.has_more {
+            self.watch(now, id, interest);
         }
-        // Registering again makes the poller report what is still unread.
-        if let Err(error) = self.registry.reregister(&mut entry.stream, Token(id.index()), INTEREST)
+        received.bytes
+    }
+
+    /// Has the poller report the socket when it is ready for this, as it may be already.
+    fn watch(&mut self, now: Time, id: SocketId, interest: Interest) {
+        let Some(Some(entry)) = self.entries.get_mut(id.index()) else { return };
+        entry.interest = interest;
+        if let Err(error) = self.registry.reregister(&mut entry.stream, Token(id.index()), interest)
         {
             self.wire.handle_error(now, id, error);
         }

@@ -35,6 +35,21 @@ pub(crate) fn is_connected(stream: &Stream) -> io::Result<bool> {
     }
 }
 
+/// Has the poller report the socket only when it holds this many bytes, or has ended. A kernel that
+/// refuses reports every byte, as before.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "neither socket2 nor rustix has this option")]
+pub(crate) fn set_low_water_mark(stream: &Stream, bytes: usize) {
+    let (socket, bytes) = (std::os::fd::AsRawFd::as_raw_fd(stream), bytes as libc::c_int);
+    let (value, size) = (std::ptr::from_ref(&bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+    // SAFETY: the descriptor is open, and `value` points to `size` bytes that outlive the call.
+    unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, size) };
+}
+
+/// Elsewhere the option is missing, or lowering it wakes nobody.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn set_low_water_mark(_: &Stream, _: usize) {}
+
 pub(crate) fn is_out_of_descriptors(error: &io::Error) -> bool {
     cfg_select! {
         unix => { matches!(rustix::io::Errno::from_io_error(error), Some(rustix::io::Errno::MFILE | rustix::io::Errno::NFILE)) }

@@ -13,6 +13,8 @@ use crate::{Error, ErrorKind};
 
 /// More than two layers of TLS hold of what they have taken from the outbox.
 const TLS_BACKLOG: u64 = 256 << 10;
+/// The most text in one record (RFC 8446 §5.1).
+const TLS_RECORD: usize = 16 << 10;
 
 #[derive(Default)]
 pub(super) struct Channel {
@@ -74,6 +76,11 @@ impl Channel {
 
     pub(super) fn is_handshaking(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+
+    /// The most that has been read and not yet decrypted: part of a record for each layer.
+    pub(super) fn most_held(&self) -> usize {
+        self.tls.iter().chain(&self.outer).count() * TLS_RECORD
     }
 
     /// Whether all that was put in the outbox has left.

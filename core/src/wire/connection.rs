@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::Version;
 
 use super::dial::Waiter;
 use super::routes::STAGGER;
 use super::session::{Io, Lesson, Seat, Session, Status};
+use super::torrent::Torrent;
 use super::{Action, Role, Socket, SocketId, Wire};
 use crate::Time;
 use crate::exchange::{Link, Order, Report};
@@ -24,7 +26,8 @@ pub(super) struct Open {
     keep_alive: Duration,
     too_old_at: Time,
     /// Since when it has been open, if nothing has come on it yet.
-    pub(super) silent_since: Option<Time>,
+    silent_since: Option<Time>,
+    torrent: Torrent,
     /// Set while it is in the pool.
     idle_since: Option<Time>,
 }
@@ -99,6 +102,7 @@ impl Wire {
             keep_alive,
             too_old_at,
             silent_since: Some(now),
+            torrent: Torrent::default(),
             idle_since: None,
         });
     }
@@ -152,6 +156,7 @@ impl Wire {
             channel,
             reports: &mut self.reports,
             places: &mut self.places,
+            rest: &mut self.rest,
             socket: key,
             read_now: false,
             has_last_word: false,
@@ -180,6 +185,10 @@ impl Wire {
             }
             if channel.ask_to_write() && !self.batch.take(now, key) {
                 self.actions.push_back(Action::Write(SocketId(key)));
+            }
+            let owed = open.session.owed().saturating_sub(channel.most_held());
+            if let Some(bytes) = open.torrent.move_mark(now, owed) {
+                self.actions.push_back(Action::LowWaterMark { socket: SocketId(key), bytes });
             }
             self.socket_timers.set(key.index(), open.timer());
         }
@@ -256,6 +265,12 @@ impl Open {
         self.session.cancel(seat, is_healthy, io);
     }
 
+    pub(super) fn handle_data(&mut self, data: Bytes, io: &mut Io<'_>) {
+        self.silent_since = None;
+        self.torrent.note_read(io.now, data.len());
+        self.session.handle_data(data, io);
+    }
+
     pub(super) fn handle_timeout(&mut self, io: &mut Io<'_>) {
         if self.expiry() <= io.now {
             self.too_old_at = Time::NEVER;
@@ -271,6 +286,6 @@ impl Open {
     }
 
     fn timer(&self) -> Time {
-        self.expiry().min(self.session.timer())
+        self.expiry().min(self.session.timer()).min(self.torrent.timer())
     }
 }

@@ -11,15 +11,18 @@ mod dial;
 mod host;
 mod http1;
 mod http2;
+mod inbox;
 mod outbox;
 mod pool;
 pub(crate) mod proxy;
+mod rest;
 mod routes;
 mod semantics;
 mod session;
 mod settings;
 mod spares;
 mod tls;
+mod torrent;
 mod warm_up;
 
 use std::collections::VecDeque;
@@ -33,13 +36,16 @@ use bytes::Bytes;
 use channel::{Channel, Ending};
 use connection::Open;
 use dial::{Dial, Lookup, Waiter};
+use inbox::Inbox;
+pub use inbox::Received;
 use pool::Pool;
 pub use proxy::{NoProxy, Proxy, ProxySelector, proxies_from_environment};
+use rest::Rest;
 use routes::Routes;
 pub use rustls;
 use session::{Io, Seat, Session};
 pub use settings::{Protocols, WireSettings};
-pub use spares::Spares;
+use spares::Spares;
 pub use tls::{Handshake, Identity, Pins, TlsConfig};
 pub use warm_up::warm_up;
 
@@ -62,6 +68,8 @@ pub struct Wire {
     pool: Pool,
     routes: Routes,
     batch: Batch,
+    rest: Rest,
+    inbox: Inbox,
     /// For what TLS decrypts.
     spares: Spares,
     wall: WallClock,
@@ -80,11 +88,14 @@ pub enum Action {
     Connect { socket: SocketId, address: SocketAddr, local: Option<IpAddr> },
     /// The same for a Unix socket.
     ConnectUnix { socket: SocketId, path: Arc<Path> },
-    /// Read now, whether or not the socket is known to be readable.
+    /// Call [`Wire::receive`] now, whether or not the socket is known to be readable.
     Read(SocketId),
     /// Call [`Wire::transmit`]: now, and again when the socket becomes writable if
     /// [`Wire::is_write_blocked`].
     Write(SocketId),
+    /// From now on the socket need not be read until it holds this many bytes or has ended, as with
+    /// `SO_RCVLOWAT`. It is only advice.
+    LowWaterMark { socket: SocketId, bytes: usize },
     /// Shut down the socket's sending side, and go on reading.
     Shutdown(SocketId),
     /// Close the socket. Its id is not used again.
@@ -117,8 +128,8 @@ enum Role {
 #[derive(Clone, Copy)]
 enum Place {
     Dial(Key),
-    /// With its HTTP/2 stream, or 0.
-    Socket(Key, u32),
+    /// With its HTTP/2 stream, or 0, and when it got there.
+    Socket(Key, u32, Time),
 }
 
 impl SocketId {
@@ -141,6 +152,8 @@ impl Wire {
             pool: Pool::new(seed),
             routes: Routes::new(seed),
             batch: Batch::default(),
+            rest: Rest::default(),
+            inbox: Inbox::default(),
             spares: Spares::default(),
             wall: WallClock::default(),
             actions: VecDeque::new(),
@@ -166,6 +179,12 @@ impl Wire {
             Role::Open(open) => open.session.wants_read(),
             Role::Closing => false,
         })
+    }
+
+    /// Says that all the sockets that were ready have been read. The answer is a time, at most 200 µs
+    /// away, before which the host does well not to poll them again. It is only advice.
+    pub fn end_turn(&mut self, now: Time) -> Option<Time> {
+        self.rest.end_turn(now, self.places.len())
     }
 
     /// Whether the socket has bytes that wait for it to become writable.
@@ -195,7 +214,8 @@ impl Wire {
         }
     }
 
-    /// Bytes were read. They are kept without a copy, so they should not be a sliver of a large buffer.
+    /// Bytes were read by a host that does not use [`Self::receive`]. They are kept without a copy, so
+    /// they should not be a sliver of a large buffer.
     pub fn handle_received(&mut self, now: Time, SocketId(key): SocketId, data: Bytes) {
         let Some(socket) = self.sockets.get_mut(key) else { return };
         let (mut data, ending) = socket.channel.receive(data, self.wall.at(now), &mut self.spares);
@@ -203,10 +223,7 @@ impl Wire {
             self.continue_handshakes(now, dial, key, &mut data);
         }
         if !data.is_empty() {
-            self.with_connection(now, key, |open, io| {
-                open.silent_since = None;
-                open.session.handle_data(data, io);
-            });
+            self.with_connection(now, key, |open, io| open.handle_data(data, io));
         }
         match ending {
             Some(ending) => self.handle_ending(now, key, ending),
@@ -280,7 +297,7 @@ impl Wire {
         attempt: AttemptId,
         act: impl FnOnce(&mut dyn Session, Seat, &mut Io<'_>),
     ) {
-        if let Some(&Place::Socket(key, stream)) = self.places.get(&attempt) {
+        if let Some(&Place::Socket(key, stream, _)) = self.places.get(&attempt) {
             self.with_connection(now, key, |open, io| {
                 act(&mut *open.session, Seat { attempt, stream }, io)
             });
@@ -308,9 +325,11 @@ impl Transport for Wire {
             }
             Command::Cancel { id: attempt, drain } => match self.places.remove(&attempt) {
                 Some(Place::Dial(dial)) => self.leave_dial(now, dial, attempt),
-                Some(Place::Socket(key, stream)) => self.with_connection(now, key, |open, io| {
-                    open.cancel(Seat { attempt, stream }, drain, io)
-                }),
+                Some(Place::Socket(key, stream, _)) => {
+                    self.with_connection(now, key, |open, io| {
+                        open.cancel(Seat { attempt, stream }, drain, io)
+                    })
+                }
                 None => {}
             },
             Command::EvictIdle => self.evict_idle(now),

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use super::channel::{Channel, Ending};
+use super::rest::Rest;
 use super::{Place, Reports};
 use crate::exchange::{Order, Report};
 use crate::util::{Key, Map};
@@ -23,6 +24,10 @@ pub(super) trait Session: Send {
     fn has_room(&self) -> bool;
     fn wants_read(&self) -> bool {
         true
+    }
+    /// How many more bytes the server has promised to send without being asked.
+    fn owed(&self) -> usize {
+        0
     }
     fn timer(&self) -> Time;
 
@@ -74,6 +79,7 @@ pub(super) struct Io<'a> {
     pub(super) channel: &'a mut Channel,
     pub(super) reports: &'a mut Reports,
     pub(super) places: &'a mut Map<AttemptId, Place>,
+    pub(super) rest: &'a mut Rest,
     pub(super) socket: Key,
 
     /// The socket is to be read before it is written to.
@@ -86,7 +92,7 @@ pub(super) struct Io<'a> {
 
 impl Io<'_> {
     pub(super) fn seat(&mut self, Seat { attempt, stream }: Seat) {
-        self.places.insert(attempt, Place::Socket(self.socket, stream));
+        self.places.insert(attempt, Place::Socket(self.socket, stream, self.now));
     }
 
     pub(super) fn report(&mut self, attempt: AttemptId, report: Report) {
@@ -106,7 +112,9 @@ impl Io<'_> {
     }
 
     fn finish(&mut self, attempt: AttemptId, last: Report) {
-        self.places.remove(&attempt);
+        if let Some(Place::Socket(.., since)) = self.places.remove(&attempt) {
+            self.rest.note_end(self.now - since);
+        }
         self.report(attempt, last);
     }
 }

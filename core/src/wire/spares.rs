@@ -10,17 +10,17 @@ const MAX_LENT: usize = 16;
 
 /// Buffers that have been handed on as [`Bytes`].
 #[derive(Default)]
-pub struct Spares(VecDeque<Bytes>);
+pub(super) struct Spares(VecDeque<Bytes>);
 
 impl Spares {
     /// A buffer that nobody uses any more, as it was lent.
-    pub fn take(&mut self) -> Option<BytesMut> {
+    pub(super) fn take(&mut self) -> Option<BytesMut> {
         let index = self.0.iter().rposition(Bytes::is_unique)?;
         self.0.remove(index).map(BytesMut::from)
     }
 
     /// Freezes a buffer, and watches for its return.
-    pub fn lend(&mut self, buffer: BytesMut) -> Bytes {
+    pub(super) fn lend(&mut self, buffer: BytesMut) -> Bytes {
         if self.0.len() == MAX_LENT {
             self.0.pop_front();
         }

@@ -157,7 +157,7 @@ impl Network {
             Action::ConnectUnix { .. } => panic!("no Unix socket is simulated"),
             Action::Read(socket) => self.read(now, self.numbers[&socket], wire),
             Action::Write(socket) => self.write(now, self.numbers[&socket], wire),
-            Action::Shutdown(_) => {}
+            Action::Shutdown(_) | Action::LowWaterMark { .. } => {}
             Action::Close(socket) => {
                 assert!(self.numbers.remove(&socket).is_some(), "a socket was closed twice")
             }

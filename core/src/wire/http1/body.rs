@@ -53,6 +53,14 @@ impl BodyDecoder {
         matches!(self.state, State::UntilClose)
     }
 
+    /// The bytes that the body, or its current chunk, is known to lack.
+    pub(super) fn owed(&self) -> usize {
+        match self.state {
+            State::Length(left) | State::ChunkData(left) => left.try_into().unwrap_or(usize::MAX),
+            _ => 0,
+        }
+    }
+
     pub(super) fn may_end_within(&self, bytes: usize) -> bool {
         match self.state {
             State::Length(left) | State::ChunkData(left) => left <= bytes as u64,

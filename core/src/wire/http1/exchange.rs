@@ -115,6 +115,13 @@ impl Exchange {
         self.unread >= BODY_BUFFER
     }
 
+    pub(super) fn owed(&self) -> usize {
+        match &self.receiving {
+            Receiving::Body(body) => body.owed(),
+            _ => 0,
+        }
+    }
+
     pub(super) fn timer(&self) -> Time {
         match self.sending {
             Sending::AwaitingContinue { until } => until,

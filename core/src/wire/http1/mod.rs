@@ -99,6 +99,13 @@ impl Session for Connection {
         !matches!(&self.state, State::Busy(exchange) if exchange.is_paused())
     }
 
+    fn owed(&self) -> usize {
+        match &self.state {
+            State::Busy(exchange) => exchange.owed(),
+            _ => 0,
+        }
+    }
+
     fn timer(&self) -> Time {
         match &self.state {
             State::Idle { until } => *until,

@@ -175,3 +175,31 @@ fn an_early_success_does_not_cut_the_upload_short(setup: Setup) {
     eventually("the server has read it all", || server.finished() == 1);
     assert!(server.received()[0].ends_with(&pattern(16 * MIB)));
 }
+
+#[apply(over_http1)]
+fn a_few_bytes_after_a_burst_reach_the_reader_without_the_rest(setup: Setup) {
+    let (burst, gate) = (MIB, Gate::default());
+    let server = setup.raw_server({
+        let gate = gate.clone();
+        move |peer| {
+            peer.read_request()?;
+            peer.send(format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n", 2 * burst))?;
+            peer.send(pattern(burst))?;
+            peer.trickle("abc", Duration::from_millis(1))?;
+            gate.wait();
+            peer.send(pattern(burst - 3))?;
+            peer.read_request()?;
+            peer.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+        }
+    });
+    let client = setup.client();
+    let (mut response, mut read) = (client.get(server.url("/")).response(), Vec::new());
+    while read.len() < burst + 3 {
+        read.extend(response.chunk().wait().unwrap().unwrap());
+    }
+    assert!(read.ends_with(b"abc"));
+    gate.open();
+    assert_eq!(response.bytes().wait().unwrap().len(), burst - 3);
+    assert_eq!(client.get(server.url("/")).response().text().wait().unwrap(), "ok");
+    assert_eq!(server.connections(), 1);
+}
