@@ -159,6 +159,19 @@ fn a_session_is_resumed_and_the_response_tells_of_the_handshake() {
 }
 
 #[test]
+fn a_whole_pool_resumes_its_sessions() {
+    let directives = "keepalive_timeout 0; return 200 $ssl_session_reused;";
+    let Some(nginx) = Nginx::start(directives) else { return };
+    let builder = okwire_smol::builder().add_root_certificate_pem(Authority::trusted().pem());
+    let client = builder.http1_only().max_requests_per_host(40).build().unwrap();
+    let call = async |_| client.get(nginx.url(true, "/")).send().await?.text().await;
+    okwire_testkit::eventually("forty handshakes at once are all resumed", || {
+        let replies = smol::block_on(futures::future::try_join_all((0..40).map(&call)));
+        replies.unwrap().iter().all(|reply| reply == "r")
+    });
+}
+
+#[test]
 fn the_users_own_configuration_is_used_and_still_negotiates_http2() {
     let (server, mut roots) =
         (Server::start(HTTP2_TLS, |exchange| exchange.ok("ok")), RootCertStore::empty());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
+use rustls::client::{Resumption, WebPkiServerVerifier};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
@@ -13,6 +13,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::time_provider::TimeProvider;
 use rustls::{ClientConfig, RootCertStore};
 
+use super::tickets::Tickets;
 use crate::{Error, ErrorKind};
 
 /// Whom to trust, and all else that a TLS handshake needs. Cheap to clone. Its clones resume each
@@ -55,8 +56,9 @@ impl TlsConfig {
             .with_safe_default_protocol_versions();
         let builder =
             builder.map_err(|error| bad_setting("the TLS provider cannot be used", error))?;
-        let config =
+        let mut config =
             builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
+        config.resumption = Resumption::store(Arc::new(Tickets::default()));
         Ok(Self { config: config.into(), clock })
     }
 

@@ -2,6 +2,7 @@
 
 mod config;
 mod pins;
+mod tickets;
 
 use std::io::{self, BufRead, Write};
 use std::sync::Arc;
