@@ -22,7 +22,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use sha1::{Digest, Sha1};
 
 use crate::message::{Transferred, headers};
-use crate::pipeline::again::{Setback, Setbacks, may_repeat};
+use crate::pipeline::retry::reconnect::{Setback, Setbacks, may_repeat};
 use crate::{Error, ErrorKind, PeerError, Progress, Request, Response, Settings, Time, Timer};
 
 const RECORD_FORMAT: &str = "okwire download 1";

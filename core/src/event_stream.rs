@@ -18,7 +18,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 use sse_core::{SseDecoder, SseEvent};
 
 use crate::pipeline::RetryPolicy;
-use crate::pipeline::again::{Setback, Setbacks, may_repeat};
+use crate::pipeline::retry::reconnect::{Setback, Setbacks, may_repeat};
 use crate::{Error, ErrorKind, Progress, Request, Response, Timer};
 
 const MEDIA_TYPE: &str = "text/event-stream";

@@ -5,35 +5,20 @@
 //! step depends on how many calls are queued. A host whose `pace` holds it back leaves the line
 //! until its timer fires.
 
+mod limits;
 mod pace;
 mod turns;
 
 use std::collections::VecDeque;
 
+pub use limits::Limits;
 use pace::Pace;
 pub use pace::RateLimit;
 pub use turns::Priority;
 use turns::{LEVELS, Turns};
 
-use crate::util::{Arena, Key, Map, Timers, seeded_map};
+use crate::util::{Arena, Key, Map, Timers, digits, seeded_map};
 use crate::{CallId, Error, ErrorKind, Time};
-
-const PER_HOST: usize = 5;
-const LEFT_FOR_OTHERS: usize = 4;
-
-/// How many calls may run and wait. Raising a limit starts queued calls at once; lowering one stops
-/// nothing that runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// Running calls in all.
-    pub max_requests: usize,
-    /// Running calls for one scheme, host and port. A cluster gets this many for each member.
-    /// `None` is 5, or all but 4 of the total for a host whose calls cost no connection each: one
-    /// that speaks HTTP/2, and any in a browser.
-    pub max_requests_per_host: Option<usize>,
-    /// Waiting calls. One more is refused.
-    pub max_queued: usize,
-}
 
 /// How many calls run and wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,6 +60,7 @@ pub(crate) struct Dispatcher {
     /// Unused hosts are forgotten when there are this many in all.
     sweep_at: usize,
     places: Arena<Place>,
+    /// The hosts that wait for a turn, by priority.
     lines: [VecDeque<Key>; LEVELS],
     turns: Turns,
 }
@@ -92,6 +78,7 @@ struct Host {
     turns: Turns,
 }
 
+/// A queued call.
 struct Place {
     call: CallId,
     host: Key,
@@ -99,40 +86,19 @@ struct Place {
     rate: Option<RateLimit>,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_requests: 64, max_requests_per_host: None, max_queued: 100_000 }
-    }
-}
-
-impl Limits {
-    /// Refuses limits under which nothing could run.
-    pub fn check(&self) -> Result<(), Error> {
-        let fault = match self {
-            Self { max_requests: 0, .. } => "max_requests must be at least 1",
-            Self { max_requests_per_host: Some(0), .. } => {
-                "max_requests_per_host must be at least 1"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::InvalidSetting, fault))
-    }
-}
-
 impl Dispatcher {
     pub(crate) fn new(seed: u64) -> Self {
-        let (limits, now, timers, hosts, places, lines, turns) = Default::default();
         Self {
-            limits,
-            now,
-            timers,
+            limits: Limits::default(),
+            now: Time::ZERO,
+            timers: Timers::default(),
             running: 0,
-            hosts,
+            hosts: Arena::default(),
             by_origin: seeded_map(seed),
             sweep_at: 0,
-            places,
-            lines,
-            turns,
+            places: Arena::default(),
+            lines: Default::default(),
+            turns: Turns::default(),
         }
     }
 
@@ -162,7 +128,7 @@ impl Dispatcher {
             return Ok(self.permit(key, applicant.rate, false));
         }
         if self.places.len() >= self.limits.max_queued {
-            let limit = crate::util::digits(self.limits.max_queued as u64);
+            let limit = digits(self.limits.max_queued as u64);
             let message = ["the queue is full: max_queued is ", &limit].concat();
             return Err(Error::new(ErrorKind::QueueFull, message));
         }
@@ -255,6 +221,7 @@ impl Dispatcher {
         Ticket::Running { host }
     }
 
+    /// Puts a host that could run a call in line, or sets its timer if only its pace holds it back.
     fn line_up(&mut self, key: Key) {
         let host = &mut self.hosts[key];
         if self.now < host.pace.opens() {
@@ -285,9 +252,7 @@ impl Dispatcher {
 
 impl Host {
     fn has_room(&self, limits: &Limits) -> bool {
-        let limit = limits.max_requests_per_host.unwrap_or(PER_HOST).saturating_mul(self.servers);
-        let is_lifted = self.multiplexed && limits.max_requests_per_host.is_none();
-        self.running < limit || (is_lifted && self.running + LEFT_FOR_OTHERS < limits.max_requests)
+        limits.allow_host(self.running, self.servers, self.multiplexed)
     }
 
     fn waiting(&self) -> [bool; LEVELS] {

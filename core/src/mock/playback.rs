@@ -46,7 +46,7 @@ impl Playback {
         let (id, url) = (order.id, order.request.url());
         let (place, reply) = self.script.take(now, &order.request);
         let (failure, version) = (failure_to_connect(&reply, order), reply.version);
-        let (uploaded, planned) = Default::default();
+        let (uploaded, planned) = (Vec::new(), Vec::new());
         self.exchanges
             .insert(id, Exchange { order: order.clone(), place, reply, uploaded, planned });
 

@@ -145,7 +145,13 @@ impl Reply {
     }
 
     fn of(kind: Kind) -> Self {
-        let (delay, version, headers, parts) = Default::default();
-        Self { kind, delay, version, headers, parts, ending: Ending::Whole }
+        Self {
+            kind,
+            delay: Duration::ZERO,
+            version: Version::HTTP_11,
+            headers: HeaderMap::new(),
+            parts: Vec::new(),
+            ending: Ending::Whole,
+        }
     }
 }

@@ -19,8 +19,6 @@
 //! A stage that is not configured is not in the list. `stage` is the contract, and `suspend` is how
 //! code that the core cannot run takes part.
 
-#[cfg(any(feature = "download", feature = "event-stream"))]
-pub(crate) mod again;
 pub(crate) mod auth;
 #[cfg(feature = "wire")]
 mod bridge;

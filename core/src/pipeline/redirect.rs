@@ -135,7 +135,10 @@ fn decide(
         remove_where(&mut next, |name, value| {
             !may_leave_origin(settings, name, value, is_same_host)
         });
-        next.options_mut().left_origin = true;
+        let options = next.options_mut();
+        options.left_origin = true;
+        // The name was given for the host that the caller chose.
+        options.server_name.take_if(|_| !is_same_host);
     }
     // A member that points at itself means the service, so any member will do. One that names
     // another member, such as a leader, means that one.

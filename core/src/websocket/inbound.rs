@@ -16,6 +16,7 @@ pub(super) enum Incoming {
     Control(Opcode, Vec<u8>),
 }
 
+#[derive(Default)]
 pub(super) struct Inbound {
     headers: HeaderDecoder,
     /// The frame that is being read, with the length that is left of it.
@@ -30,9 +31,7 @@ pub(super) struct Inbound {
 
 impl Inbound {
     pub(super) fn new(limit: usize, may_be_compressed: bool) -> Self {
-        let (headers, frame, first, message, control) = Default::default();
-        let inflater = may_be_compressed.then(Inflater::default);
-        Self { headers, frame, first, message, control, inflater, limit }
+        Self { inflater: may_be_compressed.then(Inflater::default), limit, ..Self::default() }
     }
 
     /// Consumes `input` up to the end of the next message or control frame.

@@ -16,8 +16,8 @@ pub(super) struct Pool {
     /// The connections that other hosts at the same address may use.
     by_address: Map<SocketAddr, Vec<Key>>,
     idle_count: usize,
-    /// The default limit on idle connections.
-    capacity: usize,
+    /// The limit on idle connections, unless a client sets its own.
+    max_idle: usize,
 }
 
 /// An origin as reached by one route under one set of settings. Its connections can stand in for
@@ -56,17 +56,17 @@ impl Pool {
             by_origin: seeded_map(seed),
             by_address: seeded_map(seed),
             idle_count: 0,
-            capacity: 512,
+            max_idle: 512,
         }
     }
 
     pub(super) fn set_socket_limit(&mut self, limit: usize) {
-        self.capacity = (limit / 2).min(4096);
+        self.max_idle = (limit / 2).min(4096);
     }
 
     /// Makes room for this many, so that a steady load never redials.
     pub(super) fn note_busy(&mut self, busy: usize) {
-        self.capacity = self.capacity.max(busy);
+        self.max_idle = self.max_idle.max(busy);
     }
 
     pub(super) fn idle_count(&self) -> usize {
@@ -164,7 +164,7 @@ impl Pool {
         let endpoint = &mut self.endpoints[endpoint];
         endpoint.idle.push_back((now, socket));
         self.idle_count += 1;
-        let limit = endpoint.settings.max_idle.unwrap_or(self.capacity);
+        let limit = endpoint.settings.max_idle.unwrap_or(self.max_idle);
         if self.idle_count <= limit {
             return None;
         }

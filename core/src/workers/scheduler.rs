@@ -92,8 +92,15 @@ impl<T, W> Scheduler<T, W> {
     /// A pool with no threads yet.
     pub fn new(sizing: Sizing) -> Result<Self, Error> {
         sizing.check()?;
-        let (queue, parked, last_ticket, stale_ticket, is_shut_down, stats) = Default::default();
-        Ok(Self { sizing, queue, parked, last_ticket, stale_ticket, is_shut_down, stats })
+        Ok(Self {
+            sizing,
+            queue: VecDeque::new(),
+            parked: VecDeque::new(),
+            last_ticket: 0,
+            stale_ticket: 0,
+            is_shut_down: false,
+            stats: PoolStats::default(),
+        })
     }
 
     /// Offers a task.

@@ -1,6 +1,7 @@
 //! The connection layer against real sockets: HTTP/2 servers, proxies and TLS that we did not write.
 
 mod connections;
+mod hpack;
 mod http2;
 mod proxies;
 mod tls;

@@ -1,9 +1,12 @@
 //! Sends a request again when that is safe and could help.
 //!
 //! `policy` holds the rules, and `tally` applies them to one request's outcomes. The stage here makes
-//! one attempt at a time to one URL; `failover` does the same for a cluster.
+//! one attempt at a time to one URL; `failover` does the same for a cluster. `reconnect` applies
+//! the rules to work that spans several calls.
 
 pub(crate) mod policy;
+#[cfg(any(feature = "download", feature = "event-stream"))]
+pub(crate) mod reconnect;
 pub(super) mod tally;
 
 use std::time::Duration;

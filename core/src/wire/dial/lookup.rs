@@ -75,7 +75,7 @@ impl Wire {
                     self.use_addresses(now, key, addresses);
                 }
                 (Some(dial), Err(error)) => {
-                    let error = dial.place(error.clone());
+                    let error = dial.attribute(error.clone());
                     self.fail_dial(key, &error);
                 }
                 (None, _) => {}

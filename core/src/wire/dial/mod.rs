@@ -90,7 +90,8 @@ impl Dial {
         self.route.proxy.address().is_some() && (is_tunnelling || self.needs_destination())
     }
 
-    fn place(&self, error: Error) -> Error {
+    /// Marks an error that is no reason to try another proxy.
+    fn attribute(&self, error: Error) -> Error {
         if self.is_beyond_proxy() { error.beyond_proxy() } else { error }
     }
 
@@ -150,7 +151,8 @@ impl Wire {
         let timer =
             if matches!(dial.step, Step::Resolving { .. }) { Timer::Dns } else { Timer::Connect };
         for waiter in dial.waiters.iter().filter(|waiter| waiter.due() <= now) {
-            let (id, error) = (waiter.order.id, dial.place(Error::timeout(timer, waiter.limit())));
+            let (id, error) =
+                (waiter.order.id, dial.attribute(Error::timeout(timer, waiter.limit())));
             for &(_, address) in dial.racers.iter().filter(|_| id == dial.order.id) {
                 dial.tell(&mut self.reports, || EventKind::ConnectFailed {
                     address,

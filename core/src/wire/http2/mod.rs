@@ -171,11 +171,15 @@ impl Connection {
     /// Ends a stream that can carry no more. A response that is whole still stands (§8.1).
     fn cut(&mut self, id: u32, io: &mut Io<'_>, error: impl FnOnce(Progress) -> Error) {
         let Some(mut stream) = self.streams.remove(&id) else { return };
-        let progress = match () {
-            () if stream.has_whole_response() => return stream.finish(io),
-            () if stream.has_head() => Progress::ResponseStarted,
-            () if id < self.first_unsent => Progress::MaybeProcessed,
-            () => Progress::NotSent,
+        if stream.has_whole_response() {
+            return stream.finish(io);
+        }
+        let progress = if stream.has_head() {
+            Progress::ResponseStarted
+        } else if id < self.first_unsent {
+            Progress::MaybeProcessed
+        } else {
+            Progress::NotSent
         };
         stream.reply.flush(stream.attempt, io);
         io.fail(stream.attempt, error(progress));
@@ -213,13 +217,9 @@ impl Connection {
             Violation::Protocol(code, why) => (code, stream::broken(why)),
             Violation::HeadTooLarge => (Code::ENHANCE_YOUR_CALM, semantics::too_large()),
         };
-        frame::write(
-            kind::GOAWAY,
-            0,
-            0,
-            &u64::from(code.0).to_be_bytes(),
-            io.channel.outbox.tail(),
-        );
+        // The server has opened no stream, so the last that we processed is 0.
+        let payload = [[0; 4], code.0.to_be_bytes()];
+        frame::write(kind::GOAWAY, 0, 0, payload.as_flattened(), io.channel.outbox.tail());
         // A request that is reported unsent must not leave ahead of it.
         io.has_last_word = self.first_unsent == self.next_stream;
         self.fail(io, |_| error.clone());
@@ -363,7 +363,10 @@ impl Session for Connection {
                     ending.error(ErrorKind::ConnectionLost, "the connection ended with no response")
                 }
             };
-            farewell.clone().into_iter().fold(error, Error::caused_by)
+            match &farewell {
+                Some(farewell) => error.caused_by(farewell.clone()),
+                None => error,
+            }
         });
     }
 

@@ -78,7 +78,12 @@ impl Stream {
 
     /// A refusal stops the upload. A success lets it finish, or its end would be lost in silence.
     pub(super) fn is_over(&self) -> bool {
-        matches!(self.receiving, Receiving::Done { is_success, .. } if !is_success || matches!(self.sending, Sending::Done | Sending::Abandoned))
+        let Receiving::Done { is_success, .. } = self.receiving else { return false };
+        !is_success || !self.is_sending()
+    }
+
+    pub(super) fn is_sending(&self) -> bool {
+        !matches!(self.sending, Sending::Done | Sending::Abandoned)
     }
 
     /// Whether the server has been, or is about to be, told that the request has ended.

@@ -115,9 +115,7 @@ impl Connection {
 
     /// Part of the outbox has left. On a slow line, that is all the progress there is for a long time.
     fn report_sending(&self, io: &mut Io<'_>) {
-        for id in self.streams_where(|_, stream| {
-            !matches!(stream.sending, Sending::Done | Sending::Abandoned)
-        }) {
+        for id in self.streams_where(|_, stream| stream.is_sending()) {
             io.report(self.streams[&id].attempt, Report::Sent);
         }
     }

@@ -151,3 +151,17 @@ fn an_empty_user_agent_means_none_on_every_hop() {
         .map(|seen| (seen.header("user-agent"), seen.header("accept-encoding").is_some()));
     assert_eq!(sent.collect::<Vec<_>>(), [(None, true); 2]);
 }
+
+#[test]
+fn a_name_for_tls_is_not_asked_of_another_host() {
+    for (to, name) in [("http://a.test:81/", Some("api.test")), ("http://b.test/", None)] {
+        let mut net = with_replies([redirect(302, to), Reply::status(200)]);
+        net.host("b.test").address(Peer::replying(200));
+        let mut request = net.request(Method::GET, URL);
+        request.options_mut().server_name = Some("api.test".into());
+        let call = net.start(request);
+        net.run_until_idle();
+        let last = net.response(call).request().unwrap();
+        assert_eq!(last.options().server_name.as_deref(), name);
+    }
+}

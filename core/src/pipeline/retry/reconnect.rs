@@ -3,8 +3,7 @@
 
 use std::time::Duration;
 
-use super::RetryPolicy;
-use super::retry::policy;
+use super::{RetryPolicy, policy};
 use crate::{Error, ErrorKind, Progress, Request, Response};
 
 /// Counts the calls that have failed in a row.

@@ -1,13 +1,15 @@
 //! An http or https URL in canonical form, or a path for a server list.
 //!
-//! Text that is canonical already is taken as it is. The rest goes through a parser of the WHATWG
-//! URL standard: the `url` crate natively, the browser's own where there is one.
+//! Text that is `canonical` already is taken as it is. The rest goes through a `standard` parser.
+
+mod canonical;
+mod standard;
 
 use std::fmt;
-use std::net::Ipv4Addr;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use canonical::{canonical_path_start, is_canonical_target};
 use http::HeaderValue;
 
 use super::headers;
@@ -57,13 +59,6 @@ impl Url {
     /// Resolves a reference, such as a `Location`, against this absolute URL.
     pub fn join(&self, reference: &str) -> Result<Self, Error> {
         Self::from_href(&standard::href(reference, Some(self.as_str()))?)
-    }
-
-    /// Sets the parser that stands in for the `url` crate. It is given the text and perhaps a base,
-    /// and returns the URL's `href` or the reason that there is none. The first one set stays.
-    #[cfg(not(feature = "wire"))]
-    pub fn set_parser(parser: fn(&str, Option<&str>) -> Result<String, String>) {
-        standard::PARSER.get_or_init(|| parser);
     }
 
     /// The whole URL.
@@ -209,71 +204,9 @@ fn invalid(reason: &str) -> Error {
     Error::new(ErrorKind::InvalidRequest, ["invalid URL: ", reason].concat())
 }
 
-mod standard {
-    use super::{Error, invalid};
-
-    #[cfg(not(feature = "wire"))]
-    type Parser = fn(&str, Option<&str>) -> Result<String, String>;
-    #[cfg(not(feature = "wire"))]
-    pub(super) static PARSER: std::sync::OnceLock<Parser> = std::sync::OnceLock::new();
-
-    pub(super) fn href(text: &str, base: Option<&str>) -> Result<String, Error> {
-        // The standard would drop these in silence and join what was two lines.
-        if text.trim_ascii().bytes().any(|byte| byte.is_ascii_control()) {
-            return Err(invalid("it holds a line break or another control character"));
-        }
-        parse(text, base).map_err(|reason| invalid(&reason))
-    }
-
-    #[cfg(feature = "wire")]
-    fn parse(text: &str, base: Option<&str>) -> Result<String, String> {
-        let parsed = match base {
-            Some(base) => url::Url::parse(base).and_then(|base| base.join(text)),
-            None => url::Url::parse(text),
-        };
-        parsed.map(String::from).map_err(|error| error.to_string())
-    }
-
-    #[cfg(not(feature = "wire"))]
-    fn parse(text: &str, base: Option<&str>) -> Result<String, String> {
-        PARSER.get().ok_or("no parser is set")?(text, base)
-    }
-}
-
-/// Where the path starts, if a standard parser would surely leave `text` as it is.
-fn canonical_path_start(text: &str) -> Option<usize> {
-    let (rest, default_port) = match text.strip_prefix("https://") {
-        Some(rest) => (rest, 443),
-        None => (text.strip_prefix("http://")?, 80),
-    };
-    let (host, mut target) =
-        split_before(rest, |byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
-    // A last label that starts with a digit makes the host an IPv4 address, in one of many spellings.
-    let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next()?;
-    if last_label.first()?.is_ascii_digit() {
-        // A page would have to download the parser.
-        cfg!(feature = "wire").then(|| host.parse::<Ipv4Addr>().ok())??;
-    }
-    if let Some(rest) = target.strip_prefix(':') {
-        let digits;
-        (digits, target) = split_before(rest, |byte| !byte.is_ascii_digit());
-        headers::number(digits.as_bytes())
-            .filter(|&port| port <= 65535 && port != default_port && !digits.starts_with('0'))?;
-    }
-    is_canonical_target(target).then_some(text.len() - target.len())
-}
-
 /// Parts the text at the first such byte, which must begin a character, or else at its end.
 fn split_before(text: &str, is_edge: impl Fn(u8) -> bool) -> (&str, &str) {
     text.split_at(text.bytes().position(is_edge).unwrap_or(text.len()))
-}
-
-fn is_canonical_target(target: &str) -> bool {
-    let plain = |byte| matches!(byte, b'a'..=b'z' | b'?'..=b'Z' | b'('..=b';' | b'$'..=b'&' | b'!' | b'=' | b'_' | b'~');
-    let bytes = target.as_bytes();
-    bytes.first() == Some(&b'/')
-        && bytes.iter().copied().all(plain)
-        && !bytes.windows(2).any(|pair| pair == b"/." || pair == b"/%")
 }
 
 impl FromStr for Url {

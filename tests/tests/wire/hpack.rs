@@ -1,12 +1,15 @@
 //! HPACK against other implementations: nghttp2's recorded stories, and the `loona-hpack` decoder.
 
+#[allow(dead_code, unused_imports, reason = "it is the core's private module")]
+#[path = "../../../core/src/wire/http2/hpack/mod.rs"]
+mod ours;
+
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
+use ours::{Decoder, Encoder, Indexing};
 use serde_json::Value;
-
-use super::{Decoder, Encoder, Indexing, huffman};
 
 type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -130,8 +133,10 @@ fn garbled_blocks_are_refused() {
     for block in blocks {
         assert_eq!(decode(&mut Decoder::default(), block), None, "{block:?}");
     }
+    let coded_value = |text: &[u8]| [&[0x01, 0x80 | text.len() as u8], text].concat();
     // Padding of zeros, padding of a whole byte, and the end marker.
     for text in [&b"\x00"[..], b"\x07\xff", b"\xff\xff\xff\xff"] {
-        assert_eq!(huffman::decode(text, &mut Vec::new()), None, "{text:?}");
+        assert_eq!(decode(&mut Decoder::default(), &coded_value(text)), None, "{text:?}");
     }
+    assert!(decode(&mut Decoder::default(), &coded_value(b"\x07")).is_some());
 }
