@@ -53,5 +53,5 @@ export async function calls(workload, atOnce) {
 export function download(url, how) {
   const client = createClient()
   const read = response => (how === 'stream' ? response.body.pipeTo(new WritableStream()) : response[how]())
-  return medians(5, { fetch, 'client.fetch': client.fetch, 'client.get': client.get }, async get => read(await get(url)))
+  return medians(5, { fetch, 'client.fetch': client.fetch, 'client.get': client.get, 'without idleTimeout': client.extend({ idleTimeout: Infinity }).get }, async get => read(await get(url)))
 }

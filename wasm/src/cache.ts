@@ -5,11 +5,12 @@ import type { Inflow, Outflow } from '../generated/caching/okwire_wasm.js'
 import type { Parcel } from './call.ts'
 import type { Hub } from './hub.ts'
 import { ignore } from './imports.ts'
+import { fromLines, toLines, withLines } from './lines.ts'
+import { hasBody, make } from './made.ts'
 import type { CacheStats } from './types.ts'
 
 /** Carries the status text through the cache, which has no place for it. */
 const REASON = 'okwire-status-text'
-const NO_BODY = new Set([204, 205, 304])
 
 let isBrowser: boolean | undefined
 
@@ -46,23 +47,16 @@ export function amended(parcel: Parcel, lines: string): Parcel {
   const { call, message } = parcel
   if (hidesCookies() || !(lines || message.init.cache)) return parcel
   const { cache: _, ...init } = message.init
-  const headers = new Headers(message.headers)
-  for (const [name, value] of fromLines(lines)) headers.set(name, value)
-  return { call, message: { ...message, headers, init } }
+  return { call, message: { ...message, headers: withLines(message.headers, lines), init } }
 }
 
 export function linesOfResponse({ headers, statusText, status }: Response): string {
-  return toLines(statusText && status !== 304 ? [...headers, [REASON, statusText]] : [...headers])
+  return toLines(statusText && status !== 304 ? [...headers, [REASON, statusText]] : headers)
 }
 
 /** The reply to another URL is not, nor a redirect that the next request may want followed. */
 export function isStorable({ status, redirected, headers }: Response): boolean {
   return status >= 200 && status < 600 && !redirected && !(status >= 300 && status < 400 && headers.has('location'))
-}
-
-/** `body` is a view of the wasm's memory, which `Response` copies. */
-export function whole(status: number, lines: string, url: string, body: Uint8Array<ArrayBuffer>): Response {
-  return respond(status, lines, url, NO_BODY.has(status) ? null : body)
 }
 
 export function streamed(status: number, lines: string, url: string, { call }: Parcel, outflow: Outflow): Response {
@@ -98,9 +92,8 @@ export function streamed(status: number, lines: string, url: string, { call }: P
     },
   }
   const body = new ReadableStream(source)
-  if (!NO_BODY.has(status)) return respond(status, lines, url, body)
-  queueMicrotask(() => body.cancel())
-  return respond(status, lines, url, null)
+  if (!hasBody(status)) queueMicrotask(() => body.cancel())
+  return respond(status, lines, url, body)
 }
 
 export function mark(response: Response, status: string): void {
@@ -150,29 +143,9 @@ export function statsOf([requests, network, hits, writes, abandonedWrites, size]
   return { requests, network, hits, writes, abandonedWrites, size } as CacheStats
 }
 
-/** Resolves a `Location`; empty if it cannot be. */
-export function join(text: string, base: string): string {
-  return URL.canParse(text, base) ? new URL(text, base).href : ''
-}
-
-function respond(status: number, lines: string, url: string, body: BodyInit | null): Response {
+/** A `body` of bytes is a view of the wasm's memory, which `Response` copies. */
+export function respond(status: number, lines: string, url: string, body: BodyInit): Response {
   const headers = fromLines(lines)
   const statusText = headers.find(([name]) => name === REASON)?.[1].replace(/[^\t -~\x80-\xff]/g, '') ?? ''
-  return located(new Response(body, { status, statusText, headers: headers.filter(([name]) => name !== REASON) }), url)
-}
-
-/** Only `fetch` can give a response a URL of its own. */
-function located(response: Response, url: string): Response {
-  return Object.defineProperties(response, {
-    url: { value: url },
-    clone: { value: () => located(Object.getPrototypeOf(response).clone.call(response), url) },
-  })
-}
-
-function toLines(headers: [string, string][]): string {
-  return headers.map(([name, value]) => `${name}\n${value}\n`).join('')
-}
-
-function fromLines(lines: string): [string, string][] {
-  return Array.from(lines.matchAll(/([^\n]+)\n([^\n]*)\n/g), ([, name, value]) => [name as string, value as string])
+  return make(body, { status, statusText, headers: headers.filter(([name]) => name !== REASON) }, { url })
 }

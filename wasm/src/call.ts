@@ -5,12 +5,13 @@ import { HTTPError, NetworkError, fromCore, redacted } from './errors.ts'
 import type { Nest } from './hooks.ts'
 import type { Hub } from './hub.ts'
 import { discard, ignore } from './imports.ts'
-import { isStream, requestLines } from './message.ts'
+import { toLines } from './lines.ts'
+import { isStream } from './message.ts'
 import type { Message } from './message.ts'
 import type { Profile } from './profile.ts'
 import { adopt } from './response.ts'
 import { follow, followWhile } from './signals.ts'
-import type { Attempt, CallEvent, RequestOptions, Timings } from './types.ts'
+import type { CallEvent, RequestOptions, Timings } from './types.ts'
 
 /** What the core carries for a request, and gives back with each attempt. */
 export interface Parcel {
@@ -62,43 +63,48 @@ export class Call {
     if (options.signal) this.#unfollow = follow(options.signal, reason => this.abort(reason))
   }
 
-  start(message: Message, nest: Nest | undefined): void {
-    const { profile, options } = this
-    const { method, url } = message
-    this.method = method
-    this.url = url
-    const launch = (hub: Hub): void => {
-      if (this.failure) return
-      hub.run(engine => {
-        const config = profile.config(hub)
-        for (const name of this.lent) if (config.withholds(name, url)) (message.headers = new Headers(message.headers)).delete(name)
-        if (nest?.turn && nest.hub === hub) engine.nest(nest.turn)
-        this.id = engine.start(
-          hub,
-          config,
-          { call: this, message },
-          method,
-          url,
-          requestLines(message.headers),
-          message.length,
-          isStream(message),
-          options.priority === 'high' ? 0 : options.priority === 'low' ? 2 : 1,
-          // The page may be about to go.
-          !!message.init.keepalive,
-          Number(options.idempotent),
-          Number(options.longPoll),
-          Number(options.firstByteTimeout),
-          Number(options.idleTimeout),
-          Number(options.deadline),
-          !!options.onEvent,
-        )
-        this.hub = hub
-        hub.calls.set(this.id, this)
-      })
+  /** `now` is the time, if that has only just been read. */
+  start(message: Message, nest: Nest | undefined, now?: number): void {
+    const { family } = this.profile
+    this.method = message.method
+    this.url = message.url
+    if (!family.isReady) {
+      // The core counts the deadline only from the launch.
+      wakeAt(this, this.started + (this.options.deadline ?? Infinity))
+      now = undefined
     }
-    // The core counts the deadline only from the launch.
-    if (!profile.family.isReady) wakeAt(this, this.started + (options.deadline ?? Infinity))
-    profile.family.use(launch, error => this.reject(error))
+    family.use(
+      hub => this.failure || hub.run(() => this.#launch(hub, message, nest), now),
+      error => this.reject(error),
+    )
+  }
+
+  #launch(hub: Hub, message: Message, nest: Nest | undefined): void {
+    const { options, method, url } = this
+    const config = this.profile.config(hub)
+    for (const name of this.lent) if (config.withholds(name, url)) (message.headers = new Headers(message.headers)).delete(name)
+    if (nest?.turn && nest.hub === hub) hub.engine.nest(nest.turn)
+    this.id = hub.engine.start(
+      hub,
+      config,
+      { call: this, message },
+      method,
+      url,
+      toLines(message.headers),
+      message.length,
+      isStream(message),
+      options.priority === 'high' ? 0 : options.priority === 'low' ? 2 : 1,
+      // The page may be about to go.
+      !!message.init.keepalive,
+      Number(options.idempotent),
+      Number(options.longPoll),
+      Number(options.firstByteTimeout),
+      Number(options.idleTimeout),
+      Number(options.deadline),
+      !!options.onEvent,
+    )
+    this.hub = hub
+    hub.calls.set(this.id, this)
   }
 
   /** `fetch` has answered one of its attempts. */
@@ -108,19 +114,19 @@ export class Call {
     this.sources.push(controller)
   }
 
-  resolve(response: Response, queue: number, firstByte: number, attempts: Attempt[], idle: number): void {
+  resolve(response: Response, timings: Timings, idle: number): void {
     if (this.failure) return discard(response)
     const { signal, throwHttpErrors } = this.options
     const { status } = response
     this.#stopWaiting()
     this.latest = response
-    this.timings = { queue, firstByte, total: performance.now() - this.started, attempts }
+    this.timings = timings
     this.idle = idle
     if (signal && response.body) followWhile(this, signal, response.body)
     adopt(response, this)
     if (status < 400 || !throwHttpErrors) return this.#resolve(response)
     const message = `${this.method} ${redacted(response.url || this.url)}: the status is ${status}`
-    this.#reject(Object.assign(new HTTPError(message, { reached: 'responseStarted', attempts }), { response, status }))
+    this.#reject(Object.assign(new HTTPError(message, { reached: 'responseStarted', attempts: timings.attempts }), { response, status }))
   }
 
   reject(error: unknown): void {

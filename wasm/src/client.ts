@@ -43,10 +43,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
     (input, options) =>
       Object.assign(send(profile, nest, input, options, method), readers) as unknown as ResponsePromise
   const withServers = <T>(job: (hub: Hub) => T): Promise<T> =>
-    new Promise((done, failed) => {
-      if (!profile.servers) throw new TypeError('the client has no servers')
-      family.use(hub => done(job(hub)), failed)
-    })
+    profile.servers ? family.ask(job) : Promise.reject(new TypeError('the client has no servers'))
   return {
     fetch: (input, init) => (profile.isEcho(init) ? (0, family.firstFetch)(input, init) : send(profile, nest, input, init)),
     get: shortcut('GET'),
@@ -70,7 +67,7 @@ export function clientOf(profile: Profile, nest?: Nest): Client {
         })
         return all
       }),
-    cache: () => new Promise((done, failed) => family.use(hub => done(profile.options.cache ? hub.engine.cache(profile.config(hub)) : undefined), failed)),
+    cache: () => family.ask(hub => (profile.options.cache ? hub.engine.cache(profile.config(hub)) : undefined)),
     setServers: servers =>
       withServers(hub => {
         check({ servers: servers ?? null }, DERIVED)
@@ -117,7 +114,7 @@ function send(profile: Profile, nest: Nest | undefined, input: Input, given: Req
     if (profile.base !== undefined && !url.startsWith(profile.base + '/')) call.lent = [...(profile.headers?.keys() ?? [])].filter(name => !asked?.has(name))
     call.input = request
     if (request) (message as Promise<Message>).then(made => call.start({ ...made, url }, parent), error => call.reject(error))
-    else call.start(message as Message, parent)
+    else call.start(message as Message, parent, call.started)
     return call.promise
   } catch (error) {
     return Promise.reject(error)

@@ -4,7 +4,8 @@ import type { Parcel } from './call.ts'
 import { redacted } from './errors.ts'
 import type { Hub, Work } from './hub.ts'
 import { discard } from './imports.ts'
-import { isStream, responseLines, toInit } from './message.ts'
+import { responseLines } from './lines.ts'
+import { isStream, toInit } from './message.ts'
 
 const REDIRECTS = [301, 302, 303, 307, 308]
 

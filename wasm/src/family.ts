@@ -49,6 +49,11 @@ export class Family {
     }
   }
 
+  /** The same, for a job with a result. */
+  ask<T>(job: (hub: Hub) => T): Promise<T> {
+    return new Promise((done, failed) => this.use(hub => done(job(hub)), failed))
+  }
+
   setLimits(limits: Limits): void {
     const { maxRequests, maxRequestsPerHost, maxQueued } = Object.assign(this.#limits, limits)
     this.#hub?.run(engine => engine.limit(Number(maxRequests), Number(maxRequestsPerHost), Number(maxQueued)))

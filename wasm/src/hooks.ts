@@ -6,7 +6,8 @@ import type { Call, Parcel } from './call.ts'
 import { clientOf } from './client.ts'
 import type { Hub, Work } from './hub.ts'
 import { discard, ignore } from './imports.ts'
-import { fromRequest, isRequest, isStream, requestLines, responseLines, toInit } from './message.ts'
+import { responseLines, toLines } from './lines.ts'
+import { fromRequest, isRequest, isStream, toInit } from './message.ts'
 import { adopt } from './response.ts'
 import { follow } from './signals.ts'
 import type { Chain, Client, Interceptor } from './types.ts'
@@ -70,7 +71,7 @@ export async function intercept(hub: Hub, turn: Turn, index: number, work: Work,
           call.idle = idle
           resolve(value as Response)
         }
-        const head = next ? requestLines(sent.headers) : requestLines(sent.headers) + lines
+        const head = toLines(sent.headers) + (next ? '' : lines)
         hub.run(engine => engine.proceed(turn, { call, message: { ...sent, url: target } }, sent.method, target, head, sent.length, isStream(sent)))
       })
       return adopt(response, call)

@@ -25,6 +25,7 @@ export class Hub {
   readonly #work = new Map<bigint, Work>()
   #chores: (() => void)[] = []
   #busy = false
+  #now = 0
   #attempts: Attempt[] = []
 
   constructor(engine: Engine) {
@@ -32,8 +33,8 @@ export class Hub {
   }
 
   /** Gives the engine an input, and does all that follows. */
-  run(input: (engine: Engine) => void): void {
-    this.engine.at(performance.now(), Date.now())
+  run(input: (engine: Engine) => void, now = performance.now()): void {
+    this.engine.at((this.#now = now), Date.now())
     input(this.engine)
     wakeAt(this, this.engine.drain(this))
     if (this.#busy) return
@@ -85,7 +86,7 @@ export class Hub {
 
   resolve(id: bigint, response: Response, queue: number, firstByte: number, idle: number): void {
     const attempts = this.#attempts.splice(0)
-    this.#finish(id, call => call.resolve(response, queue, firstByte, attempts, idle))
+    this.#finish(id, call => call.resolve(response, { queue, firstByte, total: this.#now - call.started, attempts }, idle))
   }
 
   reject(id: bigint, error: unknown): void {

@@ -1,9 +1,9 @@
 // The functions that the wasm imports.
 
-/** The URL in full, read as `fetch` would read it; empty if it cannot be. */
-export function href(text: string): string {
+/** The URL in full, read against `base` or else as `fetch` would read it; empty if it cannot be. */
+export function href(text: string, base = ''): string {
   try {
-    return new URL(text, globalThis.document?.baseURI ?? globalThis.location?.href).href
+    return new URL(text, base || (globalThis.document?.baseURI ?? globalThis.location?.href)).href
   } catch {
     return ''
   }

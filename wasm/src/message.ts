@@ -1,6 +1,7 @@
 // A request as it waits in JavaScript while the core decides: fixed, and ready to be sent again.
 
 import { href } from './imports.ts'
+import { withLines } from './lines.ts'
 import { POLICIES } from './options.ts'
 import type { SearchParams } from './types.ts'
 
@@ -78,10 +79,7 @@ function takeBody(request: Request): Promise<Blob> | ReadableStream {
 /** What `fetch` or `new Request` takes. `lines` are the headers that the core has set. */
 export function toInit(message: Message, lines: string, signal: AbortSignal | null): RequestInit {
   const init: RequestInit & { duplex?: 'half' } = { ...message.init, method: message.method, signal }
-  if (lines || message.headers) {
-    const headers = (init.headers = new Headers(message.headers))
-    for (const [, name, value] of lines.matchAll(/(.+)\n(.*)/g)) headers.set(name as string, value as string)
-  }
+  if (lines || message.headers) init.headers = withLines(message.headers, lines)
   if (message.body !== null) init.body = message.body
   if (isStream(message)) init.duplex = 'half'
   return init
@@ -89,23 +87,6 @@ export function toInit(message: Message, lines: string, signal: AbortSignal | nu
 
 export function isStream(message: Message): boolean {
   return Number.isNaN(message.length)
-}
-
-/** The headers of a request, as the core takes them. */
-export function requestLines(headers: Headers | undefined): string {
-  let lines = ''
-  headers?.forEach((value, name) => (lines += `${name}\n${value}\n`))
-  return lines
-}
-
-/** The headers of a response that the core reads. */
-export function responseLines({ status, headers }: Response): string {
-  return status < 400 ? '' : pick(headers, 'retry-after') + pick(headers, 'date')
-}
-
-function pick(headers: Headers, name: string): string {
-  const value = headers.get(name)
-  return value === null ? '' : `${name}\n${value}\n`
 }
 
 /** `over`, and those of `under` that it lacks. */

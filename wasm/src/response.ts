@@ -17,8 +17,6 @@ const BODY = Symbol('okwire body')
 type Adopted = Response & { [CALL]: Call; [BODY]?: ReadableStream | null | undefined }
 type Chunk = Uint8Array<ArrayBuffer>
 
-const BLOB_PART = 1 << 20
-
 const decoder = new TextDecoder()
 
 /** Where the time of a response's call went; `undefined` if it did not come from a client. */
@@ -33,12 +31,16 @@ export function cacheStatus(response: Response): CacheStatus | undefined {
 
 /** @internal */
 export function adopt(response: Response, call: Call): Response {
-  const { deadline, maxBodySize, onDownloadProgress, signal } = call.options
-  // A body that the cache has made knows nothing of the signal.
-  const isWatched = Math.min(call.idle, deadline ?? Infinity, maxBodySize ?? Infinity) < Infinity || onDownloadProgress || (signal && cacheStatus(response))
+  const { maxBodySize = Infinity, signal } = call.options
+  const isWatched = maxBodySize < Infinity || needsProgress(response, call)
   ;(response as Adopted)[CALL] = call
   const isPlain = Object.getPrototypeOf(response) === Response.prototype
   return (isWatched || signal) && isPlain ? Object.setPrototypeOf(response, isWatched ? watched : cloning) : response
+}
+
+function needsProgress(response: Response, { idle, options: { deadline = Infinity, onDownloadProgress, signal } }: Call): boolean {
+  // A body that the cache has made knows nothing of the signal.
+  return Math.min(idle, deadline) < Infinity || !!onDownloadProgress || !!(signal && cacheStatus(response))
 }
 
 const cloning: ThisType<Adopted> & object = {
@@ -72,19 +74,10 @@ const watched: ThisType<Adopted> & object = {
     return collect(this, chunks => JSON.parse(text(chunks)))
   },
   async blob(): Promise<Blob> {
+    // The browser fills a blob far faster by itself, but then shows no progress.
+    if (!needsProgress(this, this[CALL])) return Response.prototype.blob.call(this)
     const { type } = await new Response(null, { headers: this.headers }).blob()
-    // A browser moves each part out of the page's memory while the next is read.
-    const parts: Blob[] = []
-    let chunks: Chunk[] = []
-    let size = 0
-    await new Reading(this).pull(chunk => {
-      chunks.push(chunk)
-      if ((size += chunk.length) < BLOB_PART) return
-      parts.push(new Blob(chunks))
-      chunks = []
-      size = 0
-    })
-    return new Blob([...parts, ...chunks], { type })
+    return collect(this, chunks => new Blob(chunks, { type }), Infinity)
   },
   formData(): Promise<FormData> {
     return collect(this, chunks => new Response(joined(chunks), { headers: this.headers }).formData())
@@ -115,9 +108,9 @@ function stream(response: Adopted): ReadableStream {
   return new ReadableStream(source as UnderlyingByteSource, { highWaterMark: 0 })
 }
 
-async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>): Promise<T> {
+async function collect<T>(response: Adopted, make: (chunks: Chunk[]) => T | Promise<T>, limit = response[CALL].options.maxBodySize): Promise<T> {
   const chunks: Chunk[] = []
-  await new Reading(response, response[CALL].options.maxBodySize).pull(chunk => void chunks.push(chunk))
+  await new Reading(response, limit).pull(chunk => void chunks.push(chunk))
   return make(chunks)
 }
 

@@ -1,5 +1,6 @@
 // Shows a request body leaving, which `fetch` does not, without changing the request.
 
+import { make } from './made.ts'
 import type { Profile } from './profile.ts'
 import type { Progress } from './types.ts'
 
@@ -66,14 +67,7 @@ function overXhr({ method, url, headers, credentials }: Request, body: Blob, sig
     const { status, statusText, responseURL } = xhr
     if (!status) throw new TypeError('Failed to fetch')
     const lines = [...xhr.getAllResponseHeaders().matchAll(/(.+?): (.*)/g)].map(line => line.slice(1) as [string, string])
-    const response = new Response([204, 205, 304].includes(status) ? null : xhr.response, { status, statusText, headers: lines })
     const type = new URL(responseURL).origin === origin ? 'basic' : 'cors'
-    return fetchedFrom(response, responseURL, responseURL !== url, type)
+    return make(xhr.response, { status, statusText, headers: lines }, { url: responseURL, redirected: responseURL !== url, type })
   })
-}
-
-/** Gives a response that was made here what only a fetched one has. */
-function fetchedFrom(response: Response, url: string, redirected: boolean, type: ResponseType): Response {
-  const clone = (): Response => fetchedFrom(Object.getPrototypeOf(response).clone.call(response), url, redirected, type)
-  return Object.defineProperties(response, { url: { value: url }, redirected: { value: redirected }, type: { value: type }, clone: { value: clone } })
 }

@@ -48,11 +48,16 @@ pub fn is_secret_name(name: &[u8]) -> bool {
 /// A far wider guess than [`is_secret`], for where missing a secret would hand it, or the answer to it,
 /// to somebody else.
 pub(crate) fn may_be_secret(name: &HeaderName, value: &HeaderValue) -> bool {
-    let words = "auth cookie credential jwt key passw secret session signature token user";
-    let name = name.as_str();
-    value.is_sensitive()
-        || (words.split(' ').any(|word| name.contains(word))
-            && !matches!(name, "idempotency-key" | "sec-websocket-key" | "user-agent"))
+    value.is_sensitive() || may_be_secret_name(name.as_str().as_bytes())
+}
+
+/// That wider guess, by a name in lower case alone.
+pub fn may_be_secret_name(name: &[u8]) -> bool {
+    let words = b"auth cookie credential jwt key passw secret session signature token user";
+    let holds = |word: &[u8]| name.windows(word.len()).any(|part| part == word);
+    let harmless = ["idempotency-key", "sec-websocket-key", "user-agent"];
+    words.split(|&byte| byte == b' ').any(holds)
+        && !harmless.iter().any(|known| name == known.as_bytes())
 }
 
 /// The items of a comma-separated header, over all its lines, trimmed and without the empty ones.

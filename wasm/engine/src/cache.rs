@@ -30,12 +30,11 @@ extern "C" {
     fn amended(parcel: &JsValue, lines: &str) -> JsValue;
     fn linesOfResponse(response: &JsValue) -> String;
     fn isStorable(response: &JsValue) -> bool;
-    fn whole(status: u16, lines: &str, url: &str, body: &[u8]) -> JsValue;
+    fn respond(status: u16, lines: &str, url: &str, body: &[u8]) -> JsValue;
     fn streamed(status: u16, lines: &str, url: &str, parcel: &JsValue, body: Outflow) -> JsValue;
     fn mark(response: &JsValue, status: &str);
     fn pump(host: &Host, response: JsValue, inflow: Inflow);
     fn wake(host: &Host, pipe: u64);
-    pub fn join(text: &str, base: &str) -> String;
     fn statsOf(counts: &[f64]) -> JsValue;
 }
 
@@ -112,7 +111,7 @@ impl Stage for Above {
         let (code, head) = (response.status().as_u16(), || lines(response.headers().iter()));
         let made = match body.as_bytes() {
             _ if body.as_host().is_some() => message::take(&body),
-            Some(bytes) => whole(code, &head(), url, bytes),
+            Some(bytes) => respond(code, &head(), url, bytes),
             None => streamed(code, &head(), url, &parcel, Outflow { body, awaited: None }),
         };
         mark(&made, status.as_str());
@@ -249,8 +248,8 @@ fn revealed(request: &Request) -> Request {
 }
 
 fn headers(lines: &str) -> HeaderMap {
-    let (mut lines, mut map) = (lines.as_bytes().split(|&byte| byte == b'\n'), HeaderMap::new());
-    while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
+    let mut map = HeaderMap::new();
+    for (name, value) in message::pairs(lines) {
         if let (Ok(name), Ok(value)) =
             (HeaderName::from_bytes(name), HeaderValue::from_bytes(value))
         {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use okwire_core::Url;
 use okwire_core::http::StatusCode;
-use okwire_core::message::headers::is_secret_name;
+use okwire_core::message::headers::may_be_secret_name;
 use okwire_core::pipeline::{Authenticate, HostInterceptor, RetryPolicy, Stage};
 use wasm_bindgen::prelude::*;
 
@@ -19,7 +19,7 @@ pub struct Config(pub(crate) okwire_core::Config);
 impl Config {
     /// Whether the client's header of this name must not go to this URL.
     pub fn withholds(&self, name: &str, url: &str) -> bool {
-        is_secret_name(name.as_bytes())
+        may_be_secret_name(name.as_bytes())
             && !self.0.parse_url(url).is_ok_and(|url| self.0.is_home(&url))
     }
 }

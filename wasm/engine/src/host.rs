@@ -80,8 +80,8 @@ extern "C" {
 
 #[wasm_bindgen(raw_module = "../../src/imports.ts")]
 extern "C" {
-    /// The URL's `href`, or nothing if it has none.
-    fn href(text: &str) -> String;
+    /// The URL's `href`, or nothing if it has none. `base` may be empty.
+    fn href(text: &str, base: &str) -> String;
     /// Frees what lies behind a `Response` that nobody will read.
     pub fn discard(response: &JsValue);
 }
@@ -155,13 +155,9 @@ impl Host {
     }
 }
 
-/// The browser's URL parser, for [`okwire_core::Url::set_parser`]. Only the cache gives a base.
+/// The browser's URL parser, for [`okwire_core::Url::set_parser`].
 pub fn parse_url(text: &str, base: Option<&str>) -> Result<String, String> {
-    let href = match base {
-        #[cfg(feature = "cache")]
-        Some(base) => crate::cache::join(text, base),
-        _ => href(text),
-    };
+    let href = href(text, base.unwrap_or(""));
     Some(href).filter(|href| !href.is_empty()).ok_or_else(|| "it cannot be parsed".into())
 }
 

@@ -119,6 +119,12 @@ pub fn take(body: &Body) -> JsValue {
     held.map_or(JsValue::UNDEFINED, |Held(response)| response.replace(JsValue::UNDEFINED))
 }
 
+/// The names and values in `lines`.
+pub fn pairs(lines: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut lines = lines.as_bytes().split(|&byte| byte == b'\n');
+    std::iter::from_fn(move || lines.next().zip(lines.next()))
+}
+
 /// Takes the headers that the core reads. A value that it could not hold stays in JavaScript.
 fn add_headers(map: &mut HeaderMap, lines: &str) {
     static READ: [(&str, HeaderName); 4] = [
@@ -127,9 +133,8 @@ fn add_headers(map: &mut HeaderMap, lines: &str) {
         ("retry-after", RETRY_AFTER),
         ("date", DATE),
     ];
-    let mut lines = lines.as_bytes().split(|&byte| byte == b'\n');
     let mut secrets = Vec::new();
-    while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
+    for (name, value) in pairs(lines) {
         if let Some((_, name)) = READ.iter().find(|(known, _)| known.as_bytes() == name) {
             insert(map, name, value);
         } else if headers::is_secret_name(name) {

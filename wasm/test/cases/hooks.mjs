@@ -90,9 +90,9 @@ export default {
 
   async 'keeps its credentials for its own origins'([origin, other]) {
     for (const home of [{ baseUrl: `${origin}/v1` }, { servers: [origin] }]) {
-      const client = createClient({ ...home, headers: { 'x-api-key': 'k', 'x-app': 'a' }, authenticator: () => 'new' })
+      const client = createClient({ ...home, headers: { 'x-api-key': 'k', 'x-session-id': 's', 'x-app': 'a' }, authenticator: () => 'new' })
       const { headers } = await client.get(other, { headers: { 'x-token': 'asked' } }).json()
-      assert.deepEqual([headers['x-api-key'], headers['x-app'], headers['x-token']], [undefined, 'a', 'asked'])
+      assert.deepEqual([headers['x-api-key'], headers['x-session-id'], headers['x-app'], headers['x-token']], [undefined, undefined, 'a', 'asked'])
       assert.equal((await client.fetch(`${other}/?do=guarded&token=new`)).status, 401)
       assert.equal((await client.get(`${origin}/?do=guarded&token=new`).json()).headers['x-api-key'], 'k')
     }

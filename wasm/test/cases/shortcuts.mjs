@@ -10,8 +10,10 @@ export default {
     assert.equal(await get('?do=bom').text(), '{"a":1}')
     assert.lengthOf(await get('?do=bom').bytes(), 10)
     assert.equal((await get('?do=large&mebibytes=3').arrayBuffer()).byteLength, 3 << 20)
-    assert.equal(await (await get('?do=large&mebibytes=3').blob()).text(), 'x'.repeat(3 << 20))
-    assert.equal((await get('').blob()).type, 'application/json')
+    for (const options of [{}, { idleTimeout: Infinity }]) {
+      assert.equal(await (await get('?do=large&mebibytes=3', options).blob()).text(), 'x'.repeat(3 << 20))
+      assert.equal((await get('', options).blob()).type, 'application/json')
+    }
     assert.equal((await get('?do=form').formData()).get('a'), '1')
     assert.isUndefined(await get('?do=204').json())
 
