@@ -6,6 +6,9 @@ use super::Fault;
 
 pub(super) const MAX_CONTROL_PAYLOAD: usize = 125;
 
+/// A multiple of the mask's length.
+const MASK_BLOCK: usize = 8 << 10;
+
 const FINAL: u8 = 0x80;
 const COMPRESSED: u8 = 0x40;
 const RESERVED: u8 = 0x30;
@@ -100,10 +103,18 @@ pub(super) fn encode(
     out.put_u8(MASKED | code);
     out.put_slice(&(payload.len() as u64).to_be_bytes()[8 - width..]);
     out.put_slice(&mask);
-    let start = out.len();
-    out.put_slice(payload);
+    // In blocks, so that each is masked while it is still in the processor's cache.
+    for block in payload.chunks(MASK_BLOCK) {
+        let start = out.len();
+        out.put_slice(block);
+        apply_mask(mask, &mut out[start..]);
+    }
+}
+
+#[inline]
+fn apply_mask(mask: [u8; 4], bytes: &mut [u8]) {
     // Whole words, which the compiler turns into vector instructions.
-    let (words, rest) = out[start..].as_chunks_mut::<4>();
+    let (words, rest) = bytes.as_chunks_mut::<4>();
     for word in words {
         *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
     }

@@ -1,6 +1,6 @@
 //! Puts the server's frames together into messages, with control frames allowed between them.
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
 use super::deflate::Inflater;
 use super::frame::{Header, HeaderDecoder, Opcode};
@@ -44,24 +44,23 @@ impl Inbound {
                     None => return Ok(None),
                 },
             };
-            let data = input.split_to(frame.length.min(input.len() as u64) as usize);
-            frame.length -= data.len() as u64;
+            let data = &input[..frame.length.min(input.len() as u64) as usize];
+            let length = data.len();
+            frame.length -= length as u64;
             let is_whole = frame.length == 0 && frame.is_final && self.message.is_empty();
             match self.first.filter(|_| !frame.opcode.is_control()) {
-                None => self.control.extend_from_slice(&data),
-                Some(Header { is_compressed: true, .. }) => self.inflate(Some(&data))?,
-                Some(Header { opcode: Opcode::Binary, .. })
-                    if is_whole && data.len() >= MIN_SHARED =>
-                {
+                None => self.control.extend_from_slice(data),
+                Some(Header { is_compressed: true, .. }) => self.inflate(Some(data))?,
+                Some(Header { opcode: Opcode::Binary, .. }) if is_whole && length >= MIN_SHARED => {
                     self.first = None;
-                    return Ok(Some(Incoming::Message(Message::Binary(data))));
+                    return Ok(Some(Incoming::Message(Message::Binary(input.split_to(length)))));
                 }
                 Some(_) => {
-                    self.message
-                        .reserve(data.len() + frame.length.min(MAX_RESERVE as u64) as usize);
-                    self.message.extend_from_slice(&data);
+                    self.message.reserve(length + frame.length.min(MAX_RESERVE as u64) as usize);
+                    self.message.extend_from_slice(data);
                 }
             }
+            input.advance(length);
             if frame.length > 0 {
                 self.frame = Some(frame);
                 return Ok(None);
