@@ -69,11 +69,11 @@ impl ConnectionOptions {
             builder = builder.resolve(&host, addresses);
         }
         if let Some(file) = &self.cacert {
-            builder = builder.add_root_certificate_pem(read(file.as_os_str())?);
+            builder = builder.add_root_certificate_pem(read(file)?);
         }
         if let Some(file) = &self.cert {
-            let certificates = read(file.as_os_str())?;
-            let key = self.key.as_ref().map(|file| read(file.as_os_str())).transpose()?;
+            let certificates = read(file)?;
+            let key = self.key.as_ref().map(read).transpose()?;
             builder = builder
                 .client_certificate_pem(&certificates, key.as_ref().unwrap_or(&certificates));
         }

@@ -20,9 +20,9 @@ fn part(value: &str) -> Result<Part> {
     let (marker, value) = value.split_at(usize::from(value.starts_with(['@', '<'])));
     let (content, mut rest) = word(value)?;
     let mut part = match (marker, content.as_str()) {
-        ("@", "-") => Part::new(read("-".as_ref())?).file_name("-"),
+        ("@", "-") => Part::new(read("-")?).file_name("-"),
         ("@", file) => Part::file(file),
-        ("<", file) => Part::new(read(file.as_ref())?),
+        ("<", file) => Part::new(read(file)?),
         _ => Part::new(content),
     };
     while let Some((attribute, after)) = attribute(rest) {

@@ -34,7 +34,7 @@ impl Memory {
             match argument.as_str() {
                 pairs if pairs.contains('=') => builder = builder.default_header("cookie", pairs),
                 "" => {}
-                "-" => self.jar.import(read("-".as_ref())?)?,
+                "-" => self.jar.import(read("-")?)?,
                 // As in curl this is no failure: `-b FILE -c FILE` has no file on its first run.
                 file => {
                     if !self.jar.load(file)? && self.cookie_jar.as_deref() != Some(Path::new(file))

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 
 use anyhow::{Context, Result, bail};
-use okwire::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderName};
+use okwire::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderName, USER_AGENT};
 use okwire::{Body, Client, Method, Multipart, RequestBody, RequestBuilder};
 
 use crate::options::Options;
@@ -67,6 +67,9 @@ fn client(options: &Options, headers: &[Header]) -> Result<Client> {
         .max_requests_per_host(PARALLEL_CALLS)
         .decompress(!headers.contains(&(ACCEPT_ENCODING, None)))
         .deadline(options.max_time.filter(|limit| !limit.is_zero()));
+    if headers.contains(&(USER_AGENT, None)) {
+        builder = builder.user_agent("");
+    }
     if !options.servers.is_empty() {
         builder = builder.servers(&options.servers);
     }
@@ -87,7 +90,7 @@ fn headers(arguments: &[String]) -> Result<Vec<Header>> {
             headers.push(header(argument)?);
             continue;
         };
-        let text = String::from_utf8(read(file.as_ref())?)?;
+        let text = String::from_utf8(read(file)?)?;
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             headers.push(header(line)?);
         }
@@ -130,8 +133,8 @@ fn is_plain_file(file: &OsStr) -> bool {
 }
 
 /// The contents of a file, or of standard input for `-`.
-pub fn read(file: &OsStr) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+pub fn read(file: impl AsRef<OsStr>) -> Result<Vec<u8>> {
+    let (file, mut bytes) = (file.as_ref(), Vec::new());
     if file == "-" {
         std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
         return Ok(bytes);

@@ -76,7 +76,7 @@ fn show_headers<'a>(
     headers: impl Iterator<Item = (&'a HeaderName, &'a HeaderValue)>,
 ) {
     for (name, value) in headers {
-        if okwire_core::message::headers::is_secret(name, value) {
+        if okwire::is_secret(name, value) {
             eprintln!("[{number}] {direction} {name}: (redacted)");
         } else {
             eprintln!(

@@ -39,14 +39,15 @@ fn sends_the_method_and_headers_in_each_of_curls_forms() {
     let (server, more) = (site(false), file_of("X-File: 1\r\n\r\n"));
     let from_file = format!("@{}", path_of(&more));
     let headers = ["-HX-Twice: 1", "--header", "x-twice:2", "-H", "X-Empty;", "-H", &from_file];
-    let others = ["-XPUT", "-H", "Accept-Encoding:", &server.url("/"), "-sSLXDELETE"];
+    let others =
+        ["-XPUT", "-H", "Accept-Encoding:", "-HUser-Agent:", &server.url("/"), "-sSLXDELETE"];
     fetch(&[&headers[..], &others].concat()).success();
     let request = &server.requests()[0];
     assert_eq!(request.method, "DELETE");
     assert_eq!(Vec::from_iter(request.headers.get_all("x-twice")), ["1", "2"]);
     assert_eq!(request.header("x-empty"), Some(""));
     assert_eq!(request.header("x-file"), Some("1"));
-    assert_eq!(request.header("accept-encoding"), None);
+    assert_eq!((request.header("accept-encoding"), request.header("user-agent")), (None, None));
 }
 
 #[test]
