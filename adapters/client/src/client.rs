@@ -160,7 +160,7 @@ impl<M> Client<M> {
         &self.inner.config
     }
 
-    /// The engine behind it, for adapters.
+    /// For adapters: the engine behind it.
     pub fn hub(&self) -> &Arc<Hub> {
         &self.inner.hub
     }

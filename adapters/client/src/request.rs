@@ -126,22 +126,22 @@ impl<M: Mode> RequestBuilder<M> {
 
     /// Overrides [`Builder::connect_timeout`](crate::Builder::connect_timeout).
     pub fn connect_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.options(|options| options.timeouts.connect = setting(limit))
+        self.options(|options| options.timeouts.connect = timeout_setting(limit))
     }
 
     /// Overrides [`Builder::first_byte_timeout`](crate::Builder::first_byte_timeout).
     pub fn first_byte_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.options(|options| options.timeouts.first_byte = setting(limit))
+        self.options(|options| options.timeouts.first_byte = timeout_setting(limit))
     }
 
     /// Overrides [`Builder::idle_timeout`](crate::Builder::idle_timeout).
     pub fn idle_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.options(|options| options.timeouts.idle = setting(limit))
+        self.options(|options| options.timeouts.idle = timeout_setting(limit))
     }
 
     /// Overrides [`Builder::deadline`](crate::Builder::deadline).
     pub fn deadline(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.options(|options| options.timeouts.deadline = setting(limit))
+        self.options(|options| options.timeouts.deadline = timeout_setting(limit))
     }
 
     /// The request, without sending it.
@@ -241,7 +241,7 @@ impl<B: Into<Body>> IntoRequest for http::Request<B> {
 }
 
 /// A timeout as the core keeps it, where `None` would mean "inherit".
-pub(crate) fn setting(limit: impl Into<Option<Duration>>) -> Option<Duration> {
+pub(crate) fn timeout_setting(limit: impl Into<Option<Duration>>) -> Option<Duration> {
     Some(limit.into().unwrap_or(Duration::MAX))
 }
 

@@ -188,17 +188,7 @@ impl Response {
 
     #[cfg(not(target_family = "wasm"))]
     fn decode<'a>(&self, bytes: &'a [u8]) -> Cow<'a, str> {
-        let media_type = self
-            .head
-            .header(&http::header::CONTENT_TYPE)
-            .and_then(|value| str::from_utf8(value).ok())
-            .unwrap_or("");
-        let mut parameters =
-            media_type.split(';').filter_map(|parameter| parameter.split_once('='));
-        let charset = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"));
-        let encoding = charset.and_then(|(_, label)| {
-            encoding_rs::Encoding::for_label(label.trim().trim_matches(['"', '\'']).as_bytes())
-        });
+        let encoding = self.head.charset().and_then(encoding_rs::Encoding::for_label);
         encoding.unwrap_or(encoding_rs::UTF_8).decode(bytes).0
     }
 

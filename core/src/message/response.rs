@@ -129,6 +129,15 @@ impl Response {
         &self.0.headers
     }
 
+    /// The `charset` that its `Content-Type` declares.
+    pub fn charset(&self) -> Option<&[u8]> {
+        let media_type = str::from_utf8(self.header(&http::header::CONTENT_TYPE)?).ok()?;
+        let mut parameters = media_type.split(';').filter_map(|pair| pair.split_once('='));
+        let (_, label) =
+            parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+        Some(label.trim().trim_matches(['"', '\'']).as_bytes())
+    }
+
     /// The first value of one header. This is cheaper than a first call of [`Self::headers`].
     pub fn header(&self, name: &HeaderName) -> Option<&[u8]> {
         cfg_select! {

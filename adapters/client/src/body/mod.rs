@@ -67,7 +67,7 @@ impl Body {
         self.end.as_ref()?.trailers.as_deref()
     }
 
-    /// The core's form of it, for a transport or a stage of this hub.
+    /// For adapters: the core's form of it, for a transport or a stage of this hub.
     pub fn into_core(mut self, hub: &Arc<Hub>) -> okwire_core::Body {
         if self.end.as_ref().is_some_and(|end| end.trailers.is_none()) {
             return std::mem::take(&mut self.unread).into();

@@ -15,7 +15,7 @@ use okwire_core::{Config, Settings};
 pub use wire::{Resolver, resolve_with};
 
 use crate::driver::{Async, Executor, Hub, Mode};
-use crate::request::{add_header, setting};
+use crate::request::{add_header, timeout_setting};
 use crate::{
     Authenticator, Client, Error, ErrorKind, Interceptor, Limits, Listener, MaybeSend, Result,
     RetryPolicy,
@@ -78,23 +78,23 @@ impl<M: Mode> Builder<M> {
 
     /// The limit on DNS, TCP and TLS together. 10 s by default; `None` for no limit.
     pub fn connect_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.set(|settings| settings.timeouts.connect = setting(limit))
+        self.set(|settings| settings.timeouts.connect = timeout_setting(limit))
     }
 
     /// The limit from the last byte sent to the response head. By default there is only the idle timeout.
     pub fn first_byte_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.set(|settings| settings.timeouts.first_byte = setting(limit))
+        self.set(|settings| settings.timeouts.first_byte = timeout_setting(limit))
     }
 
     /// The limit on going without a byte sent or received, not counted while the caller is the slow
     /// side. 30 s by default; `None` for no limit.
     pub fn idle_timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.set(|settings| settings.timeouts.idle = setting(limit))
+        self.set(|settings| settings.timeouts.idle = timeout_setting(limit))
     }
 
     /// The limit on a whole call: queue, retries, redirects and body. There is none by default.
     pub fn deadline(self, limit: impl Into<Option<Duration>>) -> Self {
-        self.set(|settings| settings.timeouts.deadline = setting(limit))
+        self.set(|settings| settings.timeouts.deadline = timeout_setting(limit))
     }
 
     /// Adds a header to each request that has none of that name.
@@ -184,7 +184,8 @@ impl<M: Mode> Builder<M> {
         self
     }
 
-    /// The client, or the first mistake in its settings.
+    /// The client, or the first mistake in its settings. A derived client shares its dispatcher and
+    /// executor, so for one it is a mistake to set a `max_requests…`, `max_queued` or `executor`.
     pub fn build(mut self) -> Result<Client<M>> {
         self.error.map_or(Ok(()), Err)?;
         let hub = match self.source {
@@ -213,3 +214,5 @@ impl<M: Mode> Builder<M> {
         self
     }
 }
+
+opaque_debug!(Builder<M>);

@@ -13,7 +13,7 @@ use futures::future::join;
 use okwire_core::download::{Download, Verdict};
 use okwire_core::message::Watcher;
 
-use crate::driver::{Lane, Mode, unblock};
+use crate::driver::{Hub, Lane, Mode, unblock};
 use crate::series::Series;
 use crate::{
     Body, Client, Error, ErrorKind, HeaderMap, Request, RequestBuilder, Response, Result, Time,
@@ -48,8 +48,8 @@ impl<M: Mode> RequestBuilder<M> {
     /// ```
     pub fn download(self, path: impl Into<PathBuf>) -> M::Done<'static, Downloaded> {
         let ((client, request), path) = (self.into_parts(), path.into());
+        let disk = Disk { hub: client.hub().clone(), path, blocks: M::BLOCKS };
         M::finish(&client.hub().clone(), async move {
-            let disk = Disk { client: client.clone(), path, blocks: M::BLOCKS };
             Transfer::begin(client, disk, request?).await?.run().await
         })
     }
@@ -67,7 +67,7 @@ struct Transfer {
 
 /// Does the file work: on the executor, unless the caller has a thread to block.
 struct Disk {
-    client: Client,
+    hub: Arc<Hub>,
     path: PathBuf,
     blocks: bool,
 }
@@ -75,39 +75,36 @@ struct Disk {
 impl Transfer {
     async fn begin(client: Client, disk: Disk, mut request: Request) -> Result<Self> {
         // The watcher hears of the whole file, not of each call's share.
-        let watcher = request.options_mut().watchers.download.take();
-        let series = Series::begin(client.hub(), request.clone());
+        let (hub, watcher) = (client.hub(), request.options_mut().watchers.download.take());
+        let series = Series::begin(hub, request.clone());
         let mut download =
-            Download::new(now(&client), client.config(), request, client.hub().random())?;
+            Download::new(hub.platform().now(), client.config(), request, hub.random())?;
         let (draft, record, length) = disk.run(Draft::open).await?;
         download.restore(&record, length);
         Ok(Self { client, series, disk, draft: Arc::new(draft), download, watcher, resumptions: 0 })
     }
 
     async fn run(mut self) -> Result<Downloaded> {
-        loop {
-            let call = self.series.send(&self.client, self.download.request(now(&self.client)));
-            let (headers, wait) = match call.await {
-                Ok(response) => (response.headers().clone(), self.take(response).await?),
-                Err(error) => (
-                    HeaderMap::new(),
-                    Some(self.download.handle_failure(now(&self.client), error)?),
-                ),
-            };
-            let Some(wait) = wait else {
-                let draft = self.draft;
-                self.disk.run(move |_| draft.publish()).await?;
-                let length = self.download.so_far().bytes;
-                return Ok(Downloaded { length, resumptions: self.resumptions, headers });
+        let headers = loop {
+            let wait = match self.series.send(&self.client, self.download.request(self.now())).await
+            {
+                Ok(mut response) => match self.take(&mut response).await? {
+                    Some(wait) => wait,
+                    None => break std::mem::take(response.headers_mut()),
+                },
+                Err(error) => self.download.handle_failure(self.now(), error)?,
             };
             self.series.pause(wait).await;
-        }
+        };
+        let Self { disk, draft, download, resumptions, .. } = self;
+        disk.run(move |_| draft.publish()).await?;
+        Ok(Downloaded { length: download.so_far().bytes, resumptions, headers })
     }
 
     /// Returns the wait before the next call, or `None` if the file is whole.
-    async fn take(&mut self, response: Response) -> Result<Option<Duration>> {
+    async fn take(&mut self, response: &mut Response) -> Result<Option<Duration>> {
         let (draft, wall_time) = (self.draft.clone(), self.client.hub().platform().wall_time());
-        match self.download.handle_head(now(&self.client), wall_time, response.head())? {
+        match self.download.handle_head(self.now(), wall_time, response.head())? {
             Verdict::AskAgain(wait) => return Ok(Some(wait)),
             Verdict::Keep => return Ok(None),
             Verdict::Replace => {
@@ -119,11 +116,11 @@ impl Transfer {
                 self.disk.run(move |_| draft.cut(offset)).await?;
             }
         }
-        if let Err(error) = self.copy(response.into_body()).await? {
-            return self.download.handle_failure(now(&self.client), error).map(Some);
+        if let Err(error) = self.copy(response.body_mut()).await? {
+            return self.download.handle_failure(self.now(), error).map(Some);
         }
         let before = self.download.so_far();
-        let wait = self.download.handle_end(now(&self.client))?;
+        let wait = self.download.handle_end(self.now())?;
         if before != self.download.so_far() || before.total == Some(0) {
             report(&self.watcher, &self.download);
         }
@@ -131,7 +128,7 @@ impl Transfer {
     }
 
     /// Writes all that arrives, and returns how the body ended.
-    async fn copy(&mut self, mut body: Body) -> Result<Result<()>> {
+    async fn copy(&mut self, body: &mut Body) -> Result<Result<()>> {
         let Self { disk, draft, download, watcher, .. } = self;
         let (mut batch, mut ending) = (Vec::new(), None);
         while ending.is_none() || !batch.is_empty() {
@@ -161,6 +158,10 @@ impl Transfer {
         }
         Ok(ending.expect("the loop runs until there is one"))
     }
+
+    fn now(&self) -> Time {
+        self.client.hub().platform().now()
+    }
 }
 
 impl Disk {
@@ -171,7 +172,7 @@ impl Disk {
         let outcome = if self.blocks {
             work(&self.path)
         } else {
-            let (executor, path) = (self.client.hub().platform().executor(), self.path.clone());
+            let (executor, path) = (self.hub.platform().executor(), self.path.clone());
             unblock(&**executor, Lane::Io, move || work(&path)).await?
         };
         outcome.map_err(|error| {
@@ -189,8 +190,4 @@ fn report(watcher: &Option<Arc<dyn Watcher>>, download: &Download) {
     if let Some(watcher) = watcher {
         watcher(download.so_far());
     }
-}
-
-fn now(client: &Client) -> Time {
-    client.hub().platform().now()
 }
