@@ -24,8 +24,9 @@ pub(crate) struct Span {
 }
 
 impl Fields {
-    /// The most fields that a `HeaderMap` is sure to hold. A decoder refuses more.
-    pub(crate) const MAX: usize = 16_384;
+    /// A decoder refuses more fields. Past some 6,500 names, a peer that makes them collide can fill
+    /// a `HeaderMap`, whose next `insert` panics; and the cache joins two heads in one map.
+    pub(crate) const MAX: usize = 3000;
 
     pub(crate) fn new(text: Bytes, spans: Vec<Span>) -> Self {
         Self { text, spans }
@@ -76,9 +77,10 @@ pub(crate) struct LazyHeaders {
 
 impl LazyHeaders {
     pub(super) fn first(&self, name: &HeaderName) -> Option<&[u8]> {
-        match self.map.get() {
-            Some(map) => map.get(name).map(HeaderValue::as_bytes),
-            None => self.fields.get(name),
+        // Only the map has a folded value as one line.
+        match self.map.get().is_none().then(|| self.fields.get(name)) {
+            Some(value) if value.is_none_or(|value| !value.contains(&b'\n')) => value,
+            _ => self.get(name).map(HeaderValue::as_bytes),
         }
     }
 }

@@ -79,6 +79,6 @@ pub(super) fn malformed(why: &str) -> Error {
 pub(super) fn too_large() -> Error {
     Error::new(
         ErrorKind::Peer(PeerError::HeadTooLarge),
-        "the response's headers are too many or too long: see max_head_size",
+        "the response's headers are more than 3,000, or longer than max_head_size",
     )
 }

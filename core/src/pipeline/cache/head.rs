@@ -23,6 +23,9 @@ const VERSIONS: [Version; 4] =
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 /// The longest lifetime that is guessed. Reproducible builds date their files to 1970.
 const MAX_GUESS: Duration = Duration::from_secs(24 * 60 * 60);
+/// Each 304 may add to a stored head. Past either of these it is no longer kept.
+const MAX_FIELDS: usize = 3000;
+const MAX_SIZE: usize = 1 << 20;
 /// Older than any lifetime.
 const ANCIENT: Duration = Duration::from_secs(1 << 40);
 
@@ -58,7 +61,7 @@ impl Head {
         &self.encoded
     }
 
-    /// Reads what [`Self::as_bytes`] gave. `None` if that was of another version.
+    /// Reads what [`Self::as_bytes`] gave. `None` if that was of another version, or is too large.
     pub fn from_bytes(encoded: Bytes) -> Option<Self> {
         let mut input = encoded.clone();
         (input.try_get_u8().ok()? == FORMAT).then_some(())?;
@@ -76,6 +79,7 @@ impl Head {
             let value = HeaderValue::from_maybe_shared(take_field(&mut input)?).ok()?;
             headers.try_append(name, value).ok()?;
         }
+        (headers.len() <= MAX_FIELDS && encoded.len() <= MAX_SIZE).then_some(())?;
 
         let mut directives = Directives::of(&headers);
         // RFC 8246 §3: a forged response must not be able to pin itself.
@@ -105,7 +109,7 @@ impl Head {
         })
     }
 
-    /// The head to store for a response. `None` if it can match no request.
+    /// The head to store for a response. `None` if it can match no request, or is too large.
     pub(super) fn new(query: &Query, response: &Response, span: Span) -> Option<Self> {
         let (headers, sent, mut out) = (response.headers(), response.request()?, vec![FORMAT]);
         let varies = varies(headers).filter(|varies| query.was_sent_as(sent, varies))?;

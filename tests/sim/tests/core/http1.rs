@@ -48,6 +48,7 @@ fn reads_what_servers_really_send() {
 #[test]
 fn joins_folded_lines_and_reads_trailers() {
     however_it_is_cut(b"HTTP/1.1 200 OK\r\nx: a\r\n\t b\r\ntransfer-encoding: chunked\r\n\r\n0\r\nsum: 1\r\nsum: 2\r\n\r\n", |net, call| {
+        assert_eq!(net.response(call).header(&"x".parse().unwrap()).unwrap(), b"a b");
         assert_eq!(net.response(call).headers()["x"], "a b");
         let trailers = net.record(call).result.clone().unwrap().unwrap().trailers.unwrap();
         assert_eq!(trailers.get_all("sum").iter().collect::<Vec<_>>(), ["1", "2"]);
