@@ -57,8 +57,7 @@ impl Cookie {
         let now = now.as_secs();
         let expires = max_age.map(|age| now.saturating_add(age)).or(fields.expires);
         fields.expires = expires.map(|at| at.min(now.saturating_add(MAX_LIFETIME)));
-        fields.path =
-            path.map_or(default_path(url).into(), |path| String::from_utf8_lossy(path).into());
+        fields.path = path.map_or_else(|| default_path(url).into(), String::from_utf8_lossy).into();
         (fields.domain, fields.subdomains) = scope(domain, url.host())?;
 
         if fields.secure && !is_trusted(url) {
@@ -169,6 +168,10 @@ impl Fields {
             Err("it has neither a name nor a value")
         } else if pair().count() > MAX_PAIR {
             Err("its name and value are longer than 4096 bytes")
+        } else if self.path.len().max(self.domain.len()) > MAX_ATTRIBUTE {
+            Err("its path or domain is longer than 1024 bytes")
+        } else if self.domain.starts_with('.') || self.domain.contains('"') {
+            Err("its domain is not a host's name or address")
         } else if pair().chain(self.path.as_bytes()).any(u8::is_ascii_control) {
             Err("it holds a control character")
         } else if pair().any(|&byte| byte == b';') || self.name.contains(&b'=') {

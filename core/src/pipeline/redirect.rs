@@ -18,6 +18,8 @@ use crate::{Error, ErrorKind, Progress, Request, Response, Settings, Time};
 /// How long and how much of a redirect's body is read away so that its connection serves the next hop.
 const DRAIN_TIME: Duration = Duration::from_millis(100);
 const DRAIN_BYTES: usize = 64 << 10;
+/// Relative redirects add up, and what is done for each cookie of a reply goes by its URL.
+const MAX_URL: usize = 64 << 10;
 
 pub(super) struct Redirect;
 
@@ -110,6 +112,9 @@ fn decide(
     let Ok(to) = from.join(&percent_encode(location.as_bytes(), CONTROLS).to_string()) else {
         return Ok(Verdict::Stop(Reason::Unfollowable));
     };
+    if to.as_str().len() > MAX_URL {
+        return refuse("the redirect leads to a URL of over 64 KiB".into());
+    }
     if from.is_secure() && !to.is_secure() && !settings.allow_downgrade {
         return refuse(format!(
             "refused a redirect from https to {}: allow_downgrade is off",

@@ -127,10 +127,12 @@ fn whatever_a_jar_takes_it_reads_back_from_its_file() {
         "; Domain=a.test",
     ];
     let mut taken = 0;
-    for seed in 0..3000 {
+    for seed in 0..6000 {
         let (mut rng, jar, copy) = (fastrand::Rng::with_seed(seed), Jar::default(), Jar::default());
         let line: String = (0..rng.usize(1..8)).map(|_| rng.choice(pieces).unwrap()).collect();
-        set(&jar, rng.choice(["https://b.a.test/x/y", "http://[::1]/"]).unwrap(), &line);
+        let urls =
+            ["https://b.a.test/x/y", "http://[::1]/", "http://.a.test/", "http://\".a.test/"];
+        set(&jar, rng.choice(urls).unwrap(), &line);
         copy.import(&jar.export(NOW), NOW).unwrap();
         assert_eq!(copy.cookies(NOW), jar.cookies(NOW), "{line:?}");
         taken += jar.cookies(NOW).len();

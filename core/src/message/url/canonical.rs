@@ -13,6 +13,10 @@ pub(super) fn canonical_path_start(text: &str) -> Option<usize> {
     };
     let (host, mut target) =
         split_before(rest, |byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'));
+    // Punycode may be invalid. In a browser, `fetch` finds that out.
+    if cfg!(feature = "wire") && host.contains("xn--") {
+        return None;
+    }
     // A last label that starts with a digit makes the host an IPv4 address, in one of many spellings.
     let last_label = host.as_bytes().rsplit(|&byte| byte == b'.').next()?;
     if last_label.first()?.is_ascii_digit() {

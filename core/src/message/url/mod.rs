@@ -261,7 +261,7 @@ mod tests {
     fn the_short_cut_agrees_with_the_standard_parser() {
         let pieces = [
             "a", "0", "1", "0x", ".", "-", ":", "80", "443", "/", "/", "..", "%2e", "?", "#", "@",
-            "'", "\\", "A", " ", "1.2.3.4",
+            "'", "\\", "A", " ", "1.2.3.4", "xn--",
         ];
         let mut rng = fastrand::Rng::with_seed(1);
         let mut taken = 0;
@@ -302,6 +302,7 @@ mod tests {
             "http://",
             "http://a/b\r\nc: d",
             "http://a:99999/",
+            "http://xn--/",
         ] {
             assert_eq!(Url::parse(typed).unwrap_err().kind(), ErrorKind::InvalidRequest, "{typed}");
         }
