@@ -63,7 +63,9 @@ impl Filter for Brotli {
                 );
                 *has_output = produced == output.len();
                 match result {
-                    BrotliResult::ResultFailure => return Err(damaged("it is damaged")),
+                    BrotliResult::ResultFailure => {
+                        return Err(damaged("it is damaged, or needs a window over 16 MiB"));
+                    }
                     BrotliResult::ResultSuccess => self.state = State::Padding,
                     BrotliResult::NeedsMoreInput | BrotliResult::NeedsMoreOutput => {}
                 }

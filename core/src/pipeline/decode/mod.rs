@@ -55,14 +55,18 @@ impl Coding {
             #[cfg(feature = "zstd")]
             Self::Zstd => Box::new(zstd::Zstd::default()),
         };
-        if is_stacked { Box::new(Metered { decoder, allowance: 1 << 20 }) } else { decoder }
+        // On the wire, a stream that is flushed for each line feed takes up to 25 bytes for one.
+        Box::new(Metered { decoder, rate: if is_stacked { 4 } else { 32 }, allowance: 1 << 20 })
     }
 }
 
-/// Holds a decoder's input in proportion to its output. A few bytes on the wire can expand to
-/// terabytes of padding for the next decoder, which no limit on the body's size would ever see.
+/// Holds a decoder's input in proportion to its output. No limit on the body's size would ever see
+/// padding: a server can send it without end, and a few bytes can expand to terabytes of it for the
+/// next decoder.
 struct Metered {
     decoder: Box<dyn Filter>,
+    /// The bytes of input that each byte of output pays for.
+    rate: u64,
     allowance: u64,
 }
 
@@ -70,7 +74,7 @@ impl Filter for Metered {
     fn transform(&mut self, input: &mut Bytes, last: bool) -> Result<Option<Bytes>, Error> {
         let offered = input.len();
         let output = self.decoder.transform(input, last)?;
-        let earned = 4 * output.as_ref().map_or(0, Bytes::len) as u64;
+        let earned = self.rate * output.as_ref().map_or(0, Bytes::len) as u64;
         let left =
             (self.allowance + earned).checked_sub(offered.saturating_sub(input.len()) as u64);
         self.allowance = left.ok_or_else(|| damaged("it is mostly padding"))?;
