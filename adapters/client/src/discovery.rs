@@ -7,8 +7,8 @@ use okwire_core::portable::AnyValue;
 use okwire_core::{Config, Settings};
 
 use crate::{
-    Chain, Client, Cluster, MaybeSend, MaybeSync, Method, Request, RequestBuilder, Response,
-    Result, ServerList, StatusCode, Url,
+    Chain, Client, Cluster, Error, ErrorKind, MaybeSend, MaybeSync, Method, Request,
+    RequestBuilder, Response, Result, ServerList, StatusCode, Url,
 };
 
 const ADDRESS_SERVER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -73,7 +73,13 @@ impl Discovery {
 pub(crate) async fn read_list(client: Client, url: Url, default_port: u16) -> Result<ServerList> {
     let request = RequestBuilder::new(client, Ok(Request::new(Method::GET, url)));
     let mut response = request.deadline(ADDRESS_SERVER_TIMEOUT).send().await?.error_for_status()?;
-    let list = response.body_mut().collect(None, MAX_LIST_BYTES).await?;
+    let list = response.body_mut().collect(None, MAX_LIST_BYTES).await;
+    let list = list.map_err(|error| match error.kind() {
+        ErrorKind::TooLarge => {
+            Error::new(ErrorKind::TooLarge, "the address server's list is over 1 MiB")
+        }
+        _ => error,
+    })?;
     ServerList::with_default_port(&String::from_utf8_lossy(&list), default_port)
 }
 

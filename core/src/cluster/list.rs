@@ -1,5 +1,7 @@
 //! Reads server lists as people type them, and names the entry that it cannot read.
 
+use std::collections::BTreeSet;
+
 use crate::{Error, ErrorKind, Url};
 
 /// A choice looks at every server, so a list cannot be of any length.
@@ -62,6 +64,7 @@ impl ServerList {
 struct Reader {
     default_port: Option<String>,
     servers: Vec<(Url, u32)>,
+    places: BTreeSet<String>,
     /// An entry that was taken to mean http.
     presumed_plain: Option<String>,
 }
@@ -113,7 +116,7 @@ impl Reader {
         if !url.host().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte)) {
             return Err(bad_entry(entry, "its host is neither a name nor an address"));
         }
-        if weight > 0 && !self.servers.iter().any(|(known, _)| is_same(known, &url)) {
+        if weight > 0 && self.places.insert(place(&url).into()) {
             self.servers.push((url, weight));
         }
         if self.servers.len() > MAX_SERVERS {
@@ -164,9 +167,11 @@ impl Reader {
 
 /// Whether two base URLs lead to the same place.
 pub(super) fn is_same(one: &Url, other: &Url) -> bool {
-    let [one, other] =
-        [one, other].map(|url| url.as_str().strip_suffix('/').unwrap_or(url.as_str()));
-    one == other
+    place(one) == place(other)
+}
+
+fn place(url: &Url) -> &str {
+    url.as_str().strip_suffix('/').unwrap_or(url.as_str())
 }
 
 fn without_comment(line: &str) -> &str {

@@ -124,7 +124,7 @@ impl Run<'_> {
         if options.nesting.as_ref().is_some_and(Nesting::is_too_deep) {
             return Err(Error::new(
                 ErrorKind::Usage,
-                "an interceptor makes calls that run it again without end",
+                "calls nest over 16 deep: an interceptor runs itself",
             ));
         }
         if self.call.deadline <= self.env.now {

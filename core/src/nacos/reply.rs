@@ -11,6 +11,8 @@ use crate::{Attempt, Error, ErrorKind, Progress, Response, Url};
 const NO_SUCH_CONFIG: u64 = 20004;
 /// How much of a complaint goes into an error.
 const QUOTED: usize = 200;
+/// Enough for a full list of instances. Parsed, a value of a few bytes can take several hundred.
+const MAX_VALUES: usize = 250_000;
 
 /// A reply of a Nacos server.
 pub struct Reply {
@@ -51,7 +53,7 @@ impl Reply {
     pub(super) fn says_absent(&self) -> bool {
         self.status == StatusCode::NOT_FOUND
             && (self.text.starts_with("config data not exist")
-                || serde_json::from_str(&self.text).is_ok_and(|json| says_no_such_config(&json)))
+                || self.parse().is_ok_and(|json| says_no_such_config(&json)))
     }
 
     /// The reply as the error that it is.
@@ -66,7 +68,14 @@ impl Reply {
     }
 
     pub(super) fn json(&self) -> Result<Json, Error> {
-        serde_json::from_str(self.success()?).map_err(|_| self.unexpected())
+        self.success().and_then(|_| self.parse())
+    }
+
+    fn parse(&self) -> Result<Json, Error> {
+        if count_values(&self.text) > MAX_VALUES {
+            return Err(self.error(ErrorKind::TooLarge, "the reply has over 250,000 values".into()));
+        }
+        serde_json::from_str(&self.text).map_err(|_| self.unexpected())
     }
 
     /// The `data` in v3's envelope; `None` if that says that there is no such config.
@@ -88,6 +97,20 @@ impl Reply {
         let error = Error::new(kind, message).reached(Progress::ResponseStarted);
         self.url.iter().fold(error.after(self.attempts.clone()), Error::at)
     }
+}
+
+/// About how many values a JSON text has: each follows a bracket or a comma outside a string.
+fn count_values(json: &str) -> usize {
+    let (mut bytes, mut in_string, mut count) = (json.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' | b',' if !in_string => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 fn says_no_such_config(json: &Json) -> bool {

@@ -23,7 +23,7 @@ impl Body {
             .ok_or_else(too_large)?;
         let mut read = Collected { body: self, first: Bytes::new(), all: Vec::new() };
         while let Some(chunk) = read.body.chunk().await? {
-            read.push(chunk, expected.min(MAX_RESERVE));
+            read.push(chunk, expected.min(MAX_RESERVE), limit);
             if read.first.len() + read.all.len() > limit {
                 return Err(too_large());
             }
@@ -42,15 +42,18 @@ struct Collected<'a> {
 }
 
 impl Collected<'_> {
-    fn push(&mut self, chunk: Bytes, expected: usize) {
+    fn push(&mut self, chunk: Bytes, expected: usize, limit: usize) {
         if self.first.is_empty() && self.all.is_empty() {
             self.first = chunk;
             return;
         }
-        if self.all.is_empty() {
-            self.all.reserve(expected.max(self.first.len() + chunk.len()));
-            self.all.extend_from_slice(&std::mem::take(&mut self.first));
+        let needed = self.first.len() + self.all.len() + chunk.len();
+        if needed > self.all.capacity() {
+            // Left to itself, a `Vec` would double to twice the limit.
+            let room = expected.max(2 * self.all.capacity()).min(limit).max(needed);
+            self.all.reserve_exact(room - self.all.len());
         }
+        self.all.extend_from_slice(&std::mem::take(&mut self.first));
         self.all.extend_from_slice(&chunk);
     }
 
