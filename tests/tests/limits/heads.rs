@@ -40,7 +40,7 @@ fn a_chunk_line_without_end() {
     capped(LITTLE, || {
         for (start, unit) in [("", "0"), ("1;", "a")] {
             let outcome = fetch(&client(), &endless([CHUNKED, start].concat(), unit));
-            assert_refused(outcome, ErrorKind::Peer(PeerError::MalformedChunk), "garbled");
+            assert_refused(outcome, ErrorKind::Peer(PeerError::MalformedChunk), "4 KiB");
         }
     });
 }

@@ -111,7 +111,9 @@ impl BodyDecoder {
         read: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<Option<T>, Error> {
         let garbled = || {
-            Error::new(ErrorKind::Peer(PeerError::MalformedChunk), "the chunked body is garbled")
+            let message =
+                "the chunked body is garbled, or a chunk's size takes over 4 KiB to state";
+            Error::new(ErrorKind::Peer(PeerError::MalformedChunk), message)
         };
         let (length, is_whole) = line_length(input, limit - self.text.len()).ok_or_else(garbled)?;
         if !is_whole || !self.text.is_empty() {
