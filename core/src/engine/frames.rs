@@ -11,7 +11,7 @@ use super::{AttemptId, Context, Event};
 use crate::features::CARRIES_BODIES;
 use crate::pipeline::{Stage, Step, Wake};
 use crate::portable::AnyValue;
-use crate::{Error, Request, Response, Time};
+use crate::{Error, Progress, Request, Response, Time};
 
 pub(super) struct Frame {
     pub(super) serial: u32,
@@ -205,13 +205,14 @@ impl<'a> Run<'a> {
 
     /// Gives an attempt to another frame, and frees it and all below it from the call's fate.
     pub(super) fn detach(&mut self, serial: u32, parent: Parent) {
-        if let Some(exchange) = self.exchange_mut(serial) {
-            (exchange.parent, exchange.detached) = (parent, true);
-        } else if let Some(frame) = self.frame_mut(serial) {
-            (frame.parent, frame.detached) = (parent, true);
-            for child in self.children(serial).collect::<Vec<_>>() {
-                self.detach(child, Parent::Frame(serial));
-            }
+        // What has not been sent yet still may be, when the call has long said how far it got.
+        self.call.progress = self.call.progress.max(Progress::MaybeProcessed);
+        let Some(frame) = self.frame_mut(serial) else {
+            return self.detach_exchange(serial, parent);
+        };
+        (frame.parent, frame.detached) = (parent, true);
+        for child in self.children(serial).collect::<Vec<_>>() {
+            self.detach(child, Parent::Frame(serial));
         }
     }
 

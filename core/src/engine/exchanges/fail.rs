@@ -52,18 +52,11 @@ impl Run<'_> {
 
     pub(in crate::engine) fn fail_exchange(&mut self, serial: u32, error: Error) {
         let Some(exchange) = self.exchange_mut(serial) else { return };
-        let (was_uploading, was_sent) =
-            (exchange.upload.is_some(), exchange.progress() > Progress::NotSent);
         let error = exchange.name_timer(error).at(exchange.request.url());
         if exchange.progress() < Progress::ResponseStarted {
             self.record(serial, Err(error.clone()));
         }
-        if was_uploading {
-            self.tell(serial, || EventKind::RequestFailed(error.clone()));
-        }
-        if was_sent {
-            self.tell(serial, || EventKind::ResponseFailed(error.clone()));
-        }
+        self.tell_failure(serial, &error);
         let exchange = self.remove_exchange(serial, error.progress());
         if CARRIES_BODIES && let Phase::Receiving(Incoming { pipe, .. }) = exchange.phase {
             self.blame_member(&exchange, &error);
@@ -73,6 +66,28 @@ impl Run<'_> {
             self.deliver(exchange.parent, serial, Err(error));
         }
         self.tell_released(&exchange);
+    }
+
+    /// Lets an exchange outlive its call. To the call's listeners it ends here, as if cancelled.
+    pub(in crate::engine) fn detach_exchange(&mut self, serial: u32, parent: Parent) {
+        self.tell_failure(serial, &Error::cancelled());
+        if self.exchange_mut(serial).is_some_and(|exchange| exchange.connection.is_some()) {
+            self.tell(serial, || EventKind::ConnectionReleased);
+        }
+        if let Some(exchange) = self.exchange_mut(serial) {
+            (exchange.parent, exchange.detached) = (parent, true);
+        }
+    }
+
+    fn tell_failure(&mut self, serial: u32, error: &Error) {
+        let Some(exchange) = self.exchange_mut(serial) else { return };
+        let was_sent = exchange.progress() > Progress::NotSent;
+        if exchange.upload.is_some() {
+            self.tell(serial, || EventKind::RequestFailed(error.clone()));
+        }
+        if was_sent {
+            self.tell(serial, || EventKind::ResponseFailed(error.clone()));
+        }
     }
 
     /// A body fails after the failover stage has gone, so the cluster hears of it from here.

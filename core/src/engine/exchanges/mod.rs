@@ -140,16 +140,16 @@ impl Run<'_> {
     #[inline]
     fn tell(&mut self, serial: u32, kind: impl FnOnce() -> EventKind) {
         if self.call.observed
-            && let Some(request) =
-                self.exchange_mut(serial).map(|exchange| exchange.request.clone())
+            && let Some(exchange) = self.exchange_mut(serial).filter(|exchange| !exchange.detached)
         {
+            let request = exchange.request.clone();
             self.push_notice(Some(self.attempt(serial)), request, kind());
         }
     }
 
     /// The same for an exchange that has been removed.
     fn tell_of(&mut self, exchange: &Exchange, kind: EventKind) {
-        if self.call.observed {
+        if self.call.observed && !exchange.detached {
             self.push_notice(Some(self.attempt(exchange.serial)), exchange.request.clone(), kind);
         }
     }

@@ -1,5 +1,5 @@
 use okwire_core::pipeline::cache::CacheStatus::*;
-use okwire_core::{CallId, ErrorKind, Timer};
+use okwire_core::{CallId, ErrorKind, Progress, Timer};
 use okwire_sim::{Act, Peer, Reply, Sim, ms, secs};
 
 use crate::{Caller, URL, fresh, on_each_store, pattern, reply, with_replies};
@@ -182,5 +182,24 @@ fn waiters_stay_with_a_long_body_while_it_moves() {
         net.finish(&calls);
         assert!(net.elapsed() > secs(60));
         assert_eq!(calls.map(|call| net.how(call)), [Miss, Shared, Shared]);
+    });
+}
+
+#[test]
+fn a_caller_who_leaves_its_exchange_to_others_hears_how_far_it_got() {
+    with_replies([fresh("x").after(secs(1))], |net| {
+        let first = net.observe().get(URL);
+        net.run_for(ms(100));
+        let second = net.get(URL);
+        net.run_for(ms(100));
+        net.cancel(first);
+        net.finish(&[first, second]);
+        assert_eq!((net.text(second), net.seen().len()), ("x", 1));
+        assert_eq!(net.error(first).progress(), Progress::MaybeProcessed);
+        let events = net.events(first);
+        assert!(
+            events.ends_with("canceled responseFailed connectionReleased callFailed"),
+            "{events}"
+        );
     });
 }
