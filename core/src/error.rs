@@ -166,6 +166,10 @@ impl Error {
         Self::new(ErrorKind::Cancelled, "the call was cancelled")
     }
 
+    pub(crate) fn shut_down() -> Self {
+        Self::new(ErrorKind::Shutdown, "the client was shut down")
+    }
+
     /// The error of a caller who cannot use a response with this status.
     pub fn status(status: StatusCode) -> Self {
         Self::new(ErrorKind::Status(status), format!("the server answered {status}"))

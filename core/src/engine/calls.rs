@@ -12,7 +12,7 @@ use crate::dispatcher::{Counts, Dispatcher};
 use crate::exchange::{Command, Transport};
 use crate::time::WallClock;
 use crate::util::{Arena, Timers};
-use crate::{Config, Error, ErrorKind, Request, Time};
+use crate::{Config, Error, Request, Time};
 
 pub(super) struct Calls {
     table: Arena<(Config, Call)>,
@@ -84,7 +84,7 @@ impl Calls {
         let refused = self
             .closing
             .is_some_and(|end| request.options().nesting.is_none() || end <= self.env.now);
-        let failure = failure.or_else(|| refused.then(shut_down));
+        let failure = failure.or_else(|| refused.then(Error::shut_down));
         let id =
             CallId(self.table.insert((config.clone(), Call::new(self.env.now, config, request))));
         self.env.unfinished += 1;
@@ -194,7 +194,7 @@ impl Calls {
         if self.closing.is_some_and(|end| end <= now) {
             let calls: Vec<CallId> = self.table.iter().map(|(key, _)| CallId(key)).collect();
             for call in calls {
-                self.run(call, |run| run.abort_with_detached(shut_down()));
+                self.run(call, |run| run.abort_with_detached(Error::shut_down()));
             }
         }
     }
@@ -208,8 +208,4 @@ impl Calls {
     pub(super) fn is_empty(&self) -> bool {
         self.table.is_empty() && self.env.pipes.is_empty()
     }
-}
-
-pub(super) fn shut_down() -> Error {
-    Error::new(ErrorKind::Shutdown, "the client was shut down")
 }

@@ -121,7 +121,7 @@ impl<T: Transport> Engine<T> {
     /// Refuses new calls, and fails those that are left after `grace`. [`Event::Idle`] marks the end.
     pub fn shutdown(&mut self, now: Time, grace: Duration) {
         #[cfg(feature = "full")]
-        self.stop_series(&mut |_| true, calls::shut_down);
+        self.stop_series(&mut |_| true, Error::shut_down);
         self.calls.at(now).shutdown(grace);
     }
 

@@ -1,14 +1,12 @@
 //! The store as the stage uses it: changes to a key happen one at a time, a reply that a write has
 //! overtaken is never stored, and every fault is a miss.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-
-use foldhash::fast::RandomState;
 
 use super::query::Query;
 use super::{CacheStats, Entry, Head, Store};
@@ -25,7 +23,6 @@ pub(super) struct Shelf {
     pub(super) stats: Mutex<CacheStats>,
     /// The bytes of the bodies that are on their way in.
     arriving: AtomicU64,
-    hasher: RandomState,
     stripes: [Stripe; 32],
     /// The keys that have tickets out, by their hash.
     watched: Mutex<Map<u64, Watch>>,
@@ -62,7 +59,6 @@ impl Shelf {
             store,
             stats: Mutex::default(),
             arriving: AtomicU64::new(0),
-            hasher: RandomState::default(),
             stripes: Default::default(),
             watched: Mutex::new(seeded_map(0)),
             condemned: Mutex::new(seeded_map(0)),
@@ -88,8 +84,9 @@ impl Shelf {
         self.arriving.fetch_sub(bytes, Ordering::Relaxed);
     }
 
+    /// The same in every run, since which keys share a stripe shows in what the cache does.
     pub(super) fn hash(&self, key: &str) -> u64 {
-        self.hasher.hash_one(key)
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
     }
 
     /// The newest entry that fits a request.

@@ -114,8 +114,9 @@ impl Stage for Caching {
         let cx = &mut CacheContext::new(self, cx);
         match Run::take(cx) {
             Some(Run::Read(read)) => read.cancel(cx),
-            Some(Run::Fill(fill)) => drop(fill.fail(cx, Error::cancelled())),
-            Some(Run::Play(play)) => drop(play.fail(cx, Error::cancelled())),
+            // These two outlive their call, so only a shutdown stops them.
+            Some(Run::Fill(fill)) => drop(fill.fail(cx, Error::shut_down())),
+            Some(Run::Play(play)) => drop(play.fail(cx, Error::shut_down())),
             Some(Run::Invalidating(_) | Run::Done) => {}
             None => write::cancel(cx),
         }

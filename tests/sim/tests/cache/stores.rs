@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use okwire_core::ErrorKind;
 use okwire_core::pipeline::cache::CacheStatus::{Hit, Miss};
 use okwire_core::pipeline::cache::{Cache, Entry, Head, Store};
 use okwire_sim::store::{Faults, Slow};
@@ -133,4 +134,27 @@ fn a_store_that_hangs_delays_calls_and_fails_none() {
     net.run_for(secs(11));
     assert!(calls.iter().all(|&call| net.status(call) == 200 && net.record(call).body == body));
     net.assert_no_leaks();
+}
+
+#[test]
+fn a_shutdown_fails_a_body_that_is_being_stored_as_it_does_any_other() {
+    let head = "HTTP/1.1 200 OK\r\ncache-control: max-age=60\r\ncontent-length: 9\r\n\r\nabc";
+    with_replies([Reply::raw(head)], |net| {
+        let call = net.get(URL);
+        net.engine.shutdown(net.now(), secs(1));
+        net.finish(&[call]);
+        assert_eq!(net.error(call).kind(), ErrorKind::Shutdown);
+    });
+}
+
+#[test]
+fn the_cache_draws_no_randomness_of_its_own() {
+    let run = || {
+        let cache = Cache::new(Slow::new(SIZE, Arc::default()));
+        let mut net = with_cache(1, cache, Peer::scripted([fresh("x")]));
+        let calls: Vec<_> = (0..200).map(|page| net.get(&format!("{URL}{page}"))).collect();
+        net.finish(&calls);
+        calls.iter().map(|&call| net.record(call).finished_at).collect::<Vec<_>>()
+    };
+    assert_eq!(run(), run());
 }
