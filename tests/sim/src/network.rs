@@ -25,6 +25,8 @@ pub struct Faults {
     pub reset: f64,
     /// The connection goes silent for good.
     pub stall: f64,
+    /// The host takes the wire's advice, and leaves bytes unread below a low-water mark.
+    pub heeds_marks: bool,
 }
 
 /// A name and its addresses. Every port of an address leads to its peer.
@@ -57,6 +59,7 @@ struct Link {
     backlog: Vec<u8>,
     /// Arrived at the client and not read.
     inbox: VecDeque<Act>,
+    mark: usize,
     /// When the last thing sent in each direction arrives, so that nothing overtakes.
     up_until: Time,
     down_until: Time,
@@ -157,7 +160,11 @@ impl Network {
             Action::ConnectUnix { .. } => panic!("no Unix socket is simulated"),
             Action::Read(socket) => self.read(now, self.numbers[&socket], wire),
             Action::Write(socket) => self.write(now, self.numbers[&socket], wire),
-            Action::Shutdown(_) | Action::LowWaterMark { .. } => {}
+            Action::LowWaterMark { socket, bytes } if self.faults.heeds_marks => {
+                self.link(self.numbers[&socket]).mark = bytes;
+                self.read_if_ready(now, self.numbers[&socket], wire);
+            }
+            Action::LowWaterMark { .. } | Action::Shutdown(_) => {}
             Action::Close(socket) => {
                 assert!(self.numbers.remove(&socket).is_some(), "a socket was closed twice")
             }
@@ -183,7 +190,7 @@ impl Network {
             Happening::AtServer(number, data) => self.serve(now, number, &data, wire),
             Happening::AtClient(number, act) => {
                 self.link(number).inbox.push_back(act);
-                self.read(now, number, wire);
+                self.read_if_ready(now, number, wire);
             }
         }
         true
@@ -202,6 +209,7 @@ impl Network {
             unacknowledged: 0,
             backlog: Vec::new(),
             inbox,
+            mark: 1,
             up_until,
             down_until,
             server_busy_until,
@@ -215,6 +223,14 @@ impl Network {
             }
             Mode::Dead => self.schedule(now + 2 * peer.latency, Happening::Refused(number)),
             Mode::Silent => {}
+        }
+    }
+
+    fn read_if_ready(&mut self, now: Time, number: usize, wire: &mut Wire) {
+        let link = &self.links[&number];
+        let weight = |act: &Act| if let Act::Send(data) = act { data.len() } else { link.mark };
+        if link.inbox.iter().map(weight).sum::<usize>() >= link.mark {
+            self.read(now, number, wire);
         }
     }
 

@@ -77,6 +77,7 @@ fn bodies_arrive_whole_or_not_at_all_however_the_bytes_are_cut() {
             (rng.choice([3, 50, 5000, 70_000]).unwrap(), if seed % 3 == 0 { 0.002 } else { 0.0 });
         net.configure(|settings| settings.timeouts.idle = Some(secs(600)));
         net.set_faults(Faults {
+            heeds_marks: true,
             split: Some(split),
             jitter: ms(1),
             reset: trouble,

@@ -18,7 +18,13 @@ fn run(seed: u64) -> usize {
         .budget(10, rng.u32(..20));
     let mut net = Trio::new(seed, cluster);
     let (reset, stall) = (rng.f64() / 20.0, rng.f64() / 50.0);
-    net.set_faults(Faults { split: None, jitter: ms(rng.u64(..5)), reset, stall });
+    net.set_faults(Faults {
+        split: None,
+        jitter: ms(rng.u64(..5)),
+        reset,
+        stall,
+        ..Faults::default()
+    });
     net.configure(|settings| {
         settings.timeouts.deadline = rng.bool().then(|| ms(rng.u64(10..5000)));
         if rng.bool() {
