@@ -63,6 +63,7 @@ test('a redirect that is not followed is a bare 302', { timeout }, async () => {
   assert.equal(await call('get', `${origins[0]}/?do=redirect`, false, 0), '302 ')
 })
 
-test('a request body without end is refused at the limit', { timeout }, async () => {
+test('a request body without end is refused at the limit, and one declared too long at once', { timeout }, async () => {
   assert.equal(await call('send_forever', origins[0]), 'Some(TooLarge)')
+  assert.equal(await call('declare', origins[0], 2 << 20), 'Some(TooLarge)')
 })

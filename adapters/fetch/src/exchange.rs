@@ -54,22 +54,24 @@ impl Exchange {
         let body = self.order.request.body();
         let limit =
             if body.as_bytes().is_some() { usize::MAX } else { self.order.config.max_body_size };
+        let declared = self.order.request.content_length().unwrap_or(0);
         let mut is_whole = body.is_empty();
-        while !is_whole {
+        loop {
+            if declared.max(length as u64) > limit as u64 {
+                let why = format!(
+                    "a browser must hold the whole request body: max_body_size is {limit} bytes"
+                );
+                return Err(Error::new(ErrorKind::TooLarge, why));
+            } else if is_whole {
+                return Ok((parts, length));
+            }
             self.report(Report::BodyWanted);
             let Some(Command::Body { data, last, .. }) = self.commands.next().await else {
                 return Err(Error::cancelled());
             };
             (length, is_whole) = (length.saturating_add(data.len()), last);
-            if length > limit {
-                let why = format!(
-                    "a browser must hold the whole request body: max_body_size is {limit} bytes"
-                );
-                return Err(Error::new(ErrorKind::TooLarge, why));
-            }
             parts.push(&Uint8Array::from(&data[..]));
         }
-        Ok((parts, length))
     }
 
     async fn deliver(&mut self, body: &ReadableStream) -> Result<Report> {

@@ -26,3 +26,12 @@ pub async fn send_forever(url: String) -> Result<String, JsError> {
         okwire::Body::from_stream(futures::stream::repeat_with(|| Ok::<_, Error>(vec![0; 4096])));
     Ok(format!("{:?}", client.post(url).body(body).send().await.err().map(|error| error.kind())))
 }
+
+/// The same for one that declares this length and yields nothing.
+#[wasm_bindgen]
+pub async fn declare(url: String, length: u32) -> Result<String, JsError> {
+    let client = okwire_fetch::builder().max_body_size(1 << 20).build()?;
+    let body = okwire::Body::from_stream(futures::stream::pending::<Result<Vec<u8>, Error>>());
+    let request = client.post(url).body(body).header("content-length", length.to_string());
+    Ok(format!("{:?}", request.send().await.err().map(|error| error.kind())))
+}
