@@ -3,10 +3,14 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io;
+use std::sync::Arc;
 
 use okwire::Bytes;
+use okwire_core::cluster::Cluster;
+use okwire_core::listener::CallEvent;
+use okwire_core::pipeline::{HostInterceptor, Reply, Step, Task};
 use okwire_core::wire::{Action, Wire};
-use okwire_core::{Config, Engine, Event, Request, Time};
+use okwire_core::{Config, Engine, Event, Request, Settings, Time};
 use okwire_testkit::RawServer;
 
 const REPLY: &str = "HTTP/1.1 200 OK\r\nServer: x\r\nX-Own: y\r\nContent-Length: 2\r\n\r\nok";
@@ -42,15 +46,29 @@ fn allocations_of(mut call: impl FnMut()) -> usize {
     counts[100]
 }
 
-#[test]
-fn the_core_alone() {
-    let (mut engine, config, now) = (Engine::new(Wire::new(1), 1), Config::default(), Time::ZERO);
-    let count = allocations_of(|| {
-        engine.start(now, &config, Request::get("http://127.0.0.1/a").unwrap());
+/// The allocations of a call to the core alone, under these settings.
+fn in_the_core(url: &str, change: impl FnOnce(&mut Settings)) -> usize {
+    let mut settings = Settings::default();
+    change(&mut settings);
+    let (mut engine, config, now) =
+        (Engine::new(Wire::new(1), 1), Config::new(settings), Time::ZERO);
+    allocations_of(|| {
+        engine.start(now, &config, Request::get(url).unwrap());
         loop {
             while let Some(event) = engine.poll_event(now) {
-                if let Event::Outcome(_, outcome) = event {
-                    return assert_eq!(outcome.unwrap().body().as_bytes().unwrap(), "ok");
+                match event {
+                    Event::Outcome(_, outcome) => {
+                        return assert_eq!(outcome.unwrap().body().as_bytes().unwrap(), "ok");
+                    }
+                    Event::Suspended(suspension) => {
+                        let step = match suspension.task {
+                            Task::Intercept { request, .. } => Step::Proceed(request),
+                            Task::Proceeded(outcome) => outcome.into(),
+                            _ => unreachable!(),
+                        };
+                        engine.resume(now, suspension.stage, Reply::Step(step));
+                    }
+                    _ => {}
                 }
             }
             let wire = engine.transport_mut();
@@ -63,8 +81,19 @@ fn the_core_alone() {
                 _ => {}
             }
         }
-    });
-    assert!(count <= 6, "{count} allocations");
+    })
+}
+
+#[test]
+fn the_core_alone() {
+    let url = "http://127.0.0.1/a";
+    let counts = [
+        in_the_core(url, |_| {}),
+        in_the_core(url, |it| it.interceptors.push(Arc::new(HostInterceptor(Arc::new(()))))),
+        in_the_core(url, |it| it.listeners.push(Arc::new(|_: &CallEvent| {}))),
+        in_the_core("/a", |it| it.cluster = Cluster::new(["127.0.0.1, 127.0.0.2"]).ok()),
+    ];
+    assert!(counts.iter().zip([6, 6, 8, 9]).all(|(&count, most)| count <= most), "{counts:?}");
 }
 
 #[test]

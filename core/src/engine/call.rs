@@ -311,7 +311,7 @@ impl Run<'_> {
                 config,
                 listener,
             };
-            self.env.events.push_back(Event::Notice(Box::new(event)));
+            self.env.events.push_back(Event::Notice(event));
         }
     }
 }

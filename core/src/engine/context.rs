@@ -176,13 +176,8 @@ impl<'a> Context<'a> {
         let nesting =
             Nesting::within(self.run.call.request.options().nesting.as_ref(), task.authenticator());
         let (stage, config, detached) = (self.id(), self.config().clone(), self.frame().detached);
-        self.run.env.events.push_back(Event::Suspended(Box::new(Suspension {
-            stage,
-            task,
-            config,
-            nesting,
-            detached,
-        })));
+        let suspension = Suspension { stage, task, config, nesting, detached };
+        self.run.env.events.push_back(Event::Suspended(suspension));
     }
 
     /// Tells the host that the task given to [`Self::suspend`] is no longer wanted.

@@ -23,11 +23,11 @@ pub enum Event {
     /// A pipe that was full has room, or a pipe has closed.
     Writable(PipeId),
     /// A stage waits for the host to do a task and [resume](super::Engine::resume) it.
-    Suspended(Box<Suspension>),
+    Suspended(Suspension),
     /// A stage that was suspended is no longer wanted. Its task can be dropped.
     Withdrawn(AttemptId),
     /// Call [`CallEvent::deliver`] on this.
-    Notice(Box<CallEvent>),
+    Notice(CallEvent),
     /// An alarm's time has come.
     Alarm(AlarmId),
     /// What a finished call held of the user's. Drop it where the user's code may run.

@@ -189,6 +189,9 @@ impl Wire {
             let owed = open.session.owed().saturating_sub(channel.most_held());
             if let Some(bytes) = open.torrent.move_mark(now, owed) {
                 self.actions.push_back(Action::LowWaterMark { socket: SocketId(key), bytes });
+                // Bytes that came below the old mark made no edge, and only Linux from 4.18 on makes
+                // one when the mark falls.
+                self.actions.extend((bytes == 1).then_some(Action::Read(SocketId(key))));
             }
             self.socket_timers.set(key.index(), open.timer());
         }

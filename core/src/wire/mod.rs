@@ -2,13 +2,15 @@
 //!
 //! An exchange takes a `connection` from the `pool`, or a `dial` makes one along one of its `routes`:
 //! DNS, a race between addresses, a `proxy`'s tunnel, then `tls`. The connection's `session` speaks
-//! `http1` or `http2` through a `channel`.
+//! `http1` or `http2` through a `channel`, which an `inbox` reads into and an `outbox` writes from.
+//!
+//! `batch`, `rest` and `torrent` only save the host some system calls and wake-ups.
 
 mod batch;
 mod channel;
 mod connection;
 mod dial;
-mod host;
+mod hostname;
 mod http1;
 mod http2;
 mod inbox;
@@ -128,8 +130,12 @@ enum Role {
 #[derive(Clone, Copy)]
 enum Place {
     Dial(Key),
-    /// With its HTTP/2 stream, or 0, and when it got there.
-    Socket(Key, u32, Time),
+    /// `stream` is 0 unless it has one of HTTP/2.
+    Socket {
+        key: Key,
+        stream: u32,
+        since: Time,
+    },
 }
 
 impl SocketId {
@@ -297,7 +303,7 @@ impl Wire {
         attempt: AttemptId,
         act: impl FnOnce(&mut dyn Session, Seat, &mut Io<'_>),
     ) {
-        if let Some(&Place::Socket(key, stream, _)) = self.places.get(&attempt) {
+        if let Some(&Place::Socket { key, stream, .. }) = self.places.get(&attempt) {
             self.with_connection(now, key, |open, io| {
                 act(&mut *open.session, Seat { attempt, stream }, io)
             });
@@ -325,7 +331,7 @@ impl Transport for Wire {
             }
             Command::Cancel { id: attempt, drain } => match self.places.remove(&attempt) {
                 Some(Place::Dial(dial)) => self.leave_dial(now, dial, attempt),
-                Some(Place::Socket(key, stream, _)) => {
+                Some(Place::Socket { key, stream, .. }) => {
                     self.with_connection(now, key, |open, io| {
                         open.cancel(Seat { attempt, stream }, drain, io)
                     })

@@ -92,7 +92,7 @@ pub(super) struct Io<'a> {
 
 impl Io<'_> {
     pub(super) fn seat(&mut self, Seat { attempt, stream }: Seat) {
-        self.places.insert(attempt, Place::Socket(self.socket, stream, self.now));
+        self.places.insert(attempt, Place::Socket { key: self.socket, stream, since: self.now });
     }
 
     pub(super) fn report(&mut self, attempt: AttemptId, report: Report) {
@@ -112,7 +112,7 @@ impl Io<'_> {
     }
 
     fn finish(&mut self, attempt: AttemptId, last: Report) {
-        if let Some(Place::Socket(.., since)) = self.places.remove(&attempt) {
+        if let Some(Place::Socket { since, .. }) = self.places.remove(&attempt) {
             self.rest.note_end(self.now - since);
         }
         self.report(attempt, last);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::CertificateDer;
 
-use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, host};
+use super::{Handshake, Identity, NoProxy, Pins, ProxySelector, TlsConfig, hostname};
 use crate::portable::AnyValue;
 use crate::{Error, ErrorKind};
 
@@ -155,8 +155,8 @@ impl WireSettings {
     pub fn add_override(&mut self, name: &str, addresses: Vec<IpAddr>) -> Result<(), Error> {
         let invalid =
             |why| Error::new(ErrorKind::InvalidSetting, format!("the override for {name:?} {why}"));
-        let (host, port) =
-            host::with_port(name).ok_or_else(|| invalid("does not name a host or host:port"))?;
+        let (host, port) = hostname::with_port(name)
+            .ok_or_else(|| invalid("does not name a host or host:port"))?;
         if addresses.is_empty() {
             return Err(invalid("has no address"));
         }
@@ -193,7 +193,7 @@ impl WireSettings {
 
     pub(super) fn override_for(&self, host: &str, port: u16) -> Option<&[IpAddr]> {
         let fits = |entry: &&Override| {
-            host::labels_below(host, &entry.host) == Some(0)
+            hostname::labels_below(host, &entry.host) == Some(0)
                 && entry.port.is_none_or(|only| only == port)
         };
         Some(&self.overrides.iter().rfind(fits)?.addresses)

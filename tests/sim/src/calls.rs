@@ -175,10 +175,10 @@ impl Sim {
                 let uploads = self.uploads.iter_mut().filter(|upload| upload.pipe == pipe);
                 uploads.for_each(|upload| upload.is_blocked = false);
             }
-            Event::Notice(event) => self.record_mut(event.call).events.push(*event),
+            Event::Notice(event) => self.record_mut(event.call).events.push(event),
             Event::Suspended(suspension) => match suspension.task {
                 Task::Io(job) => self.jobs.add(self.now, suspension.stage, job),
-                _ => self.tasks.push_back(*suspension),
+                _ => self.tasks.push_back(suspension),
             },
             Event::Withdrawn(stage) => self.withdrawn.push(stage),
             Event::Idle => self.idle_at.push(elapsed),

@@ -1,12 +1,15 @@
 //! The executor for blocking jobs. Each runs some time after it is given and is heard of some time
 //! after that, so that jobs overtake each other and their news can be out of date.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use okwire_core::pipeline::{IoJob, Reply};
 use okwire_core::wire::Wire;
 use okwire_core::{AttemptId, Engine, Time};
+
+thread_local!(pub(crate) static IS_IN_JOB: Cell<bool> = const { Cell::new(false) });
 
 pub(crate) struct Jobs {
     rng: fastrand::Rng,
@@ -42,7 +45,10 @@ impl Jobs {
         while let Some(due) = self.agenda.first_entry().filter(|next| next.key().0 <= now) {
             match due.remove_entry() {
                 ((_, stage, _), Step::Run(job)) => {
-                    self.schedule(now, stage, Step::Report(Reply::Done(Ok(job()))))
+                    IS_IN_JOB.set(true);
+                    let yielded = job();
+                    IS_IN_JOB.set(false);
+                    self.schedule(now, stage, Step::Report(Reply::Done(Ok(yielded))))
                 }
                 ((_, stage, _), Step::Report(reply)) => engine.resume(now, stage, reply),
             }

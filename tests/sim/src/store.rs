@@ -8,16 +8,22 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use okwire_core::pipeline::cache::{Blob, Chunks, Content, Entry, Head, MemoryStore, Spool, Store};
 
+use crate::jobs::IS_IN_JOB;
+
 /// A store that blocks, streams its bodies and fails on demand.
 pub struct Slow(MemoryStore, Arc<Faults>);
 
 pub struct Faults {
     /// Of 100 operations, how many fail.
     pub rate: AtomicU8,
+    /// How many unfinished bodies were discarded anywhere but in a job.
+    pub stray_discards: AtomicU8,
     rng: Mutex<fastrand::Rng>,
 }
 
 struct Kept(Vec<u8>, Arc<Faults>);
+
+struct Spooling(Vec<u8>, Arc<Faults>);
 
 impl Default for Faults {
     fn default() -> Self {
@@ -27,7 +33,11 @@ impl Default for Faults {
 
 impl Faults {
     pub fn new(rate: u8, seed: u64) -> Self {
-        Self { rate: rate.into(), rng: Mutex::new(fastrand::Rng::with_seed(seed)) }
+        Self {
+            rate: rate.into(),
+            stray_discards: 0.into(),
+            rng: Mutex::new(fastrand::Rng::with_seed(seed)),
+        }
     }
 
     fn strike(&self) -> io::Result<()> {
@@ -69,7 +79,7 @@ impl Store for Slow {
     }
 
     fn spool(&self, _: &str) -> io::Result<Box<dyn Spool>> {
-        Ok(Box::new(Kept(Vec::new(), self.1.clone())))
+        Ok(Box::new(Spooling(Vec::new(), self.1.clone())))
     }
 
     fn keys(&self) -> io::Result<Vec<String>> {
@@ -77,15 +87,21 @@ impl Store for Slow {
     }
 }
 
-impl Spool for Kept {
+impl Spool for Spooling {
     fn append(&mut self, data: Vec<u8>) -> io::Result<()> {
         self.1.strike()?;
         self.0.extend_from_slice(&data);
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> io::Result<Content> {
-        Ok(Content::Blob(Arc::new(*self)))
+    fn finish(mut self: Box<Self>) -> io::Result<Content> {
+        Ok(Content::Blob(Arc::new(Kept(std::mem::take(&mut self.0), self.1.clone()))))
+    }
+}
+
+impl Drop for Spooling {
+    fn drop(&mut self) {
+        self.1.stray_discards.fetch_add(u8::from(!IS_IN_JOB.get()), Ordering::Relaxed);
     }
 }
 

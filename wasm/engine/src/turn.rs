@@ -10,7 +10,7 @@ use crate::message;
 
 /// A suspended stage.
 #[wasm_bindgen]
-pub struct Turn(pub(crate) Box<Suspension>);
+pub struct Turn(pub(crate) Suspension);
 
 impl Turn {
     pub(crate) fn give_to(self, host: &Host) {

@@ -86,12 +86,7 @@ impl Loan {
 }
 
 impl State {
-    pub(super) fn assign(
-        &mut self,
-        now: Time,
-        suspension: Box<Suspension>,
-        chores: &mut Vec<Chore>,
-    ) {
+    pub(super) fn assign(&mut self, now: Time, suspension: Suspension, chores: &mut Vec<Chore>) {
         let (stage, detached) = (suspension.stage, suspension.detached);
         match suspension.task {
             Task::Io(work) => return chores.push(Chore::Io(stage, work)),

@@ -134,11 +134,10 @@ impl Hub {
 
     /// The part of [`Self::with`] that holds the lock.
     #[inline]
-    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
     pub(super) fn exchange<T>(
         &self,
         input: impl FnOnce(&mut State, Time, &mut Vec<Chore>) -> T,
-    ) -> (T, Vec<Chore>, Option<Vec<Box<CallEvent>>>) {
+    ) -> (T, Vec<Chore>, Option<Vec<CallEvent>>) {
         let mut chores = Vec::new();
         let (value, notices) = self.peek(|state| {
             let now = self.read_clocks(state);

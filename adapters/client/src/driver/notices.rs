@@ -11,8 +11,7 @@ use crate::Error;
 
 #[derive(Default)]
 pub(super) struct Notices {
-    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
-    queue: Vec<Box<CallEvent>>,
+    queue: Vec<CallEvent>,
     /// Some thread is delivering, and will come back for whatever is queued meanwhile.
     busy: bool,
 }
@@ -24,7 +23,7 @@ impl Notices {
 }
 
 impl State {
-    pub(super) fn queue_notice(&mut self, event: Box<CallEvent>) {
+    pub(super) fn queue_notice(&mut self, event: CallEvent) {
         if let Some(mailbox) = self.mailboxes.get_mut(&event.call) {
             mailbox.unheard += 1;
         }
@@ -32,8 +31,7 @@ impl State {
     }
 
     /// The events that this thread must now [deliver](Hub::deliver).
-    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
-    pub(super) fn claim_notices(&mut self) -> Option<Vec<Box<CallEvent>>> {
+    pub(super) fn claim_notices(&mut self) -> Option<Vec<CallEvent>> {
         if self.notices.queue.is_empty() || std::mem::replace(&mut self.notices.busy, true) {
             return None;
         }
@@ -43,14 +41,9 @@ impl State {
 
 impl Hub {
     /// Runs `waiting`, the chores that came with the events, once those have been heard.
-    #[expect(clippy::vec_box, reason = "they come boxed, and are large")]
-    pub(super) fn deliver(
-        self: &Arc<Self>,
-        mut events: Vec<Box<CallEvent>>,
-        mut waiting: Vec<Chore>,
-    ) {
+    pub(super) fn deliver(self: &Arc<Self>, mut events: Vec<CallEvent>, mut waiting: Vec<Chore>) {
         loop {
-            let hear = |event: Box<CallEvent>| {
+            let hear = |event: CallEvent| {
                 let panic = catch_unwind(AssertUnwindSafe(|| event.deliver())).err();
                 (event.call, panic.map(|panic| Error::panicked("a listener", &*panic)))
             };

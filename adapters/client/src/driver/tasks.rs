@@ -18,13 +18,12 @@ use super::{BoxFuture, Hub, Job, Topic, scope};
 use crate::{Body, Client, Error, ErrorKind, Result, authenticator, interceptor};
 
 /// Does a suspended stage's task and resumes the stage, unless it is withdrawn first.
-#[expect(clippy::boxed_local, reason = "it comes boxed")]
 pub(super) fn hook(
     hub: Arc<Hub>,
-    suspension: Box<Suspension>,
+    suspension: Suspension,
     registration: AbortRegistration,
 ) -> BoxFuture<'static, ()> {
-    let Suspension { stage, task, config, nesting, .. } = *suspension;
+    let Suspension { stage, task, config, nesting, .. } = suspension;
     let work = async move {
         let client = Client::nested(hub.clone(), config, nesting.clone());
         let reply = match task {

@@ -33,6 +33,9 @@ pub(super) struct Fill {
     is_read: bool,
     flight: Option<FlightId>,
     store: Storing,
+    /// The store is going to send the filing back. If the run had gone by then, the filing would be
+    /// discarded inside the engine, where the store must not be used.
+    awaits_filing: bool,
     end: Option<End>,
     grace_ends: Time,
     _permit: Option<Permit>,
@@ -72,6 +75,7 @@ impl Fill {
                 is_read: false,
                 flight,
                 store,
+                awaits_filing: false,
                 end: None,
                 grace_ends: Time::NEVER,
                 _permit: background,
@@ -86,12 +90,18 @@ impl Fill {
     pub(super) fn handle_wake(mut self, cx: &mut CacheContext<'_>, cause: Cause) -> Step {
         match cause {
             Cause::Writable => self.is_read = true,
-            // What the store sends after its time is up is dropped.
-            Cause::News(News::Flushed(Some(filing))) if matches!(self.store, Storing::Busy(_)) => {
-                self.store = Storing::Ready(filing)
+            Cause::News(News::Flushed(Some(filing))) => {
+                self.awaits_filing = false;
+                if let Storing::GivenUp = std::mem::replace(&mut self.store, Storing::Ready(filing))
+                {
+                    self.give_up(cx);
+                }
             }
             Cause::News(News::Saved(entry)) => return self.finish(cx, entry),
-            Cause::News(News::Flushed(None) | News::Lost) => self.give_up(cx),
+            Cause::News(News::Flushed(None) | News::Lost) => {
+                self.awaits_filing = false;
+                self.give_up(cx);
+            }
             Cause::Timer if self.store_due() <= cx.now() => self.give_up(cx),
             Cause::Timer if self.grace_ends <= cx.now() => {
                 self.grace_ends = Time::NEVER;
@@ -110,7 +120,7 @@ impl Fill {
         cx.land(self.flight.take(), Landing::Diverted);
         self.give_up(cx);
         self.write(cx, Err(error));
-        Step::finish()
+        self.retire(cx)
     }
 
     fn advance(mut self, cx: &mut CacheContext<'_>) -> Step {
@@ -121,8 +131,8 @@ impl Fill {
             }
             match (&self.store, pace) {
                 (Storing::GivenUp, _) if self.end.is_some() => return self.finish(cx, None),
-                (Storing::GivenUp, Pace::Unwanted) => return Step::finish(),
-                (Storing::GivenUp, _) if self.pipe.is_none() => return Step::finish(),
+                (Storing::GivenUp, Pace::Unwanted) => return self.retire(cx),
+                (Storing::GivenUp, _) if self.pipe.is_none() => return self.retire(cx),
                 (Storing::Busy(_), _) | (_, Pace::Pause | Pace::Stalled) => break,
                 _ => {}
             }
@@ -139,6 +149,7 @@ impl Fill {
                         if !filing.push(&data) {
                             self.give_up(cx);
                         } else if filing.wants_flush() {
+                            self.awaits_filing = true;
                             self.hand_to_store(cx, |filing| {
                                 News::Flushed(filing.flush().map(Box::new))
                             });
@@ -190,10 +201,19 @@ impl Fill {
     }
 
     fn finish(mut self, cx: &mut CacheContext<'_>, entry: Option<Entry>) -> Step {
-        cx.land(self.flight, entry.into());
+        cx.land(self.flight.take(), entry.into());
         let end = self.end.take().expect("a body is saved once it has ended");
         self.write(cx, Ok(Part::End(end)));
-        Step::finish()
+        self.retire(cx)
+    }
+
+    /// Lets go of both bodies, and ends the run unless it awaits the filing.
+    fn retire(self, cx: &mut CacheContext<'_>) -> Step {
+        if !self.awaits_filing {
+            return Step::finish();
+        }
+        cx.set_timer(Time::NEVER);
+        Run::Fill(Self { source: Body::default(), pipe: None, ..self }).wait(cx)
     }
 
     fn write(&self, cx: &mut CacheContext<'_>, part: Result<Part, Error>) {

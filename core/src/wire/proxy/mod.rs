@@ -17,7 +17,7 @@ use percent_encoding::percent_decode_str;
 pub use rules::{NoProxy, ProxySelector, proxies_from_environment};
 pub(crate) use stage::stage;
 
-use super::{WireSettings, host};
+use super::{WireSettings, hostname};
 use crate::exchange::Order;
 use crate::message::headers;
 use crate::{Error, ErrorKind, Request};
@@ -74,7 +74,7 @@ impl Proxy {
             known.ok_or_else(|| invalid("its scheme is not http, https, socks5 or socks5h"))?;
         let (login, place) =
             rest.rsplit_once('@').map_or((None, rest), |(login, place)| (Some(login), place));
-        let (host, port) = host::with_port(place.split('/').next().unwrap_or(place))
+        let (host, port) = hostname::with_port(place.split('/').next().unwrap_or(place))
             .ok_or_else(|| invalid("it does not name a host or host:port"))?;
         let port = port.unwrap_or(if scheme == Scheme::Https { 443 } else { 1080 });
         let proxy =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ipnet::IpNet;
 
 use super::Proxy;
-use crate::wire::host;
+use crate::wire::hostname;
 use crate::{Error, ErrorKind, Url};
 
 /// Chooses the proxies for a URL. A [`Proxy`] is one, and so is any closure from a `&Url` to a
@@ -87,7 +87,7 @@ impl NoProxy {
                 network.contains(&address) && has(port)
             }
             (Exception::Domain(domain, port), None) => {
-                host::labels_below(host, domain).is_some() && has(port)
+                hostname::labels_below(host, domain).is_some() && has(port)
             }
             _ => false,
         })
@@ -101,8 +101,9 @@ impl Exception {
         } else if let Ok(network) = entry.parse() {
             return Some(Self::Network(network, None));
         }
-        let (host, port) =
-            host::with_port(entry.strip_prefix("*.").or(entry.strip_prefix('.')).unwrap_or(entry))?;
+        let (host, port) = hostname::with_port(
+            entry.strip_prefix("*.").or(entry.strip_prefix('.')).unwrap_or(entry),
+        )?;
         Some(match host.parse::<IpAddr>() {
             Ok(address) => Self::Network(address.into(), port),
             Err(_) => Self::Domain(host, port),

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::ParsedCertificate;
 
 use super::{Handshake, TlsConfig};
-use crate::wire::host;
+use crate::wire::hostname;
 use crate::{Error, ErrorKind};
 
 type Hash = [u8; 32];
@@ -40,7 +40,7 @@ impl Pins {
             Some(("**", domain)) => (None, domain),
             _ => (Some(0), pattern),
         };
-        let domain = host::canonical(domain).ok_or_else(|| {
+        let domain = hostname::canonical(domain).ok_or_else(|| {
             invalid(format!("the pin pattern {pattern:?} is not host, *.host or **.host"))
         })?;
         // curl writes `sha256//`, and a hash may itself start with a slash.
@@ -126,7 +126,7 @@ impl Pins {
 
 impl Rule {
     fn matches(&self, host: &str) -> bool {
-        host::labels_below(host, &self.domain)
+        hostname::labels_below(host, &self.domain)
             .is_some_and(|found| self.labels.is_none_or(|labels| labels == found))
     }
 }

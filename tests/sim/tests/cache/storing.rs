@@ -329,3 +329,30 @@ fn engines_that_share_a_config_do_not_wait_for_each_others_exchange() {
     one.settle();
     assert_eq!((other.ask(&[]), other.elapsed()), (Miss, okwire_sim::secs(1)));
 }
+
+#[test]
+fn a_body_that_is_given_up_while_the_store_has_it_is_not_discarded_inside_the_engine() {
+    use okwire_sim::store::{Faults, Slow};
+
+    // The reader leaves, or the store takes longer than it may.
+    for (job_delay, is_dropped) in [(1, true), (20, false)] {
+        let mut abandoned = 0;
+        for seed in 0..10 {
+            let faults = std::sync::Arc::<Faults>::default();
+            let cache =
+                okwire_core::pipeline::cache::Cache::new(Slow::new(crate::SIZE, faults.clone()));
+            let peer = okwire_sim::Peer::scripted([fresh(crate::pattern(2 << 20))]);
+            let mut net = crate::with_cache(seed, cache, peer);
+            net.set_job_delay(okwire_sim::secs(job_delay));
+            let call = net.get(URL);
+            net.run_until(|net| net.record(call).body.len() >= 256 << 10);
+            if !is_dropped {
+                net.finish(&[call]);
+            }
+            net.assert_no_leaks();
+            abandoned += net.cache().stats().abandoned_writes;
+            assert_eq!(faults.stray_discards.load(std::sync::atomic::Ordering::Relaxed), 0);
+        }
+        assert!(abandoned > 0);
+    }
+}

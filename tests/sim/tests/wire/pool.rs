@@ -125,3 +125,33 @@ fn a_change_of_network_starts_a_stuck_dial_afresh() {
     assert_eq!((net.status(call), net.elapsed()), (200, secs(1)));
     net.assert_no_leaks();
 }
+
+#[test]
+fn a_socket_is_read_when_its_low_water_mark_falls() {
+    use okwire_core::wire::{Action, Wire};
+    use okwire_core::{Config, Engine, Request, Time};
+
+    let (mut engine, mut now) = (Engine::new(Wire::new(1), 1), Time::ZERO);
+    engine.start(now, &Config::default(), Request::get("http://127.0.0.1/").unwrap());
+    let head = b"HTTP/1.1 200 OK\r\ncontent-length: 1000000\r\n\r\n";
+    let (mut events, mut marks) = (Vec::new(), Vec::new());
+    loop {
+        events.extend(std::iter::from_fn(|| engine.poll_event(now)));
+        let wire = engine.transport_mut();
+        match wire.poll_action() {
+            Some(Action::Connect { socket, .. }) => wire.handle_connected(now, socket),
+            Some(Action::Write(socket)) => {
+                wire.transmit(now, socket, &mut std::io::sink());
+                wire.handle_received(now, socket, [&head[..], &[0; 100_000]].concat().into());
+            }
+            Some(Action::LowWaterMark { bytes, .. }) => marks.push(bytes),
+            Some(Action::Read(_)) => break,
+            _ => {
+                now = engine.poll_timeout().expect("nothing asked for a read");
+                engine.handle_timeout(now);
+            }
+        }
+    }
+    assert!(matches!(marks[..], [high, 1] if high >= 100_000), "{marks:?}");
+    assert_eq!(now, okwire_sim::ms(5).into());
+}
