@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use crate::{Runtime, Watch};
 
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "none is ever made"))]
 pub(crate) struct Alarm {
     #[cfg(target_os = "linux")]
     timer: std::os::fd::OwnedFd,
