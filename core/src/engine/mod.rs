@@ -112,10 +112,10 @@ impl<T: Transport> Engine<T> {
 
     /// Cancels each call, or series of calls, whose request is `chosen`, and says how many there were.
     pub fn cancel_where(&mut self, now: Time, chosen: &mut dyn FnMut(&Request) -> bool) -> usize {
-        #[cfg(feature = "full")]
-        return self.cancel_with_series(now, chosen);
-        #[cfg(not(feature = "full"))]
-        self.settle(now).abort_where(chosen, &Error::cancelled())
+        cfg_select! {
+            feature = "full" => self.cancel_with_series(now, chosen),
+            _ => self.settle(now).abort_where(chosen, &Error::cancelled()),
+        }
     }
 
     /// Refuses new calls, and fails those that are left after `grace`. [`Event::Idle`] marks the end.

@@ -112,11 +112,6 @@ impl Body {
         }
     }
 
-    /// Whether it has a [pipe](Self::pipe).
-    pub fn is_piped(&self) -> bool {
-        self.pipe().is_some()
-    }
-
     /// Whether its bytes come from the host's object.
     pub(crate) fn is_hosted(&self) -> bool {
         match &self.0 {

@@ -17,6 +17,10 @@ use crate::exchange::{Link, Order, Report};
 use crate::message::{Connection, Timings};
 use crate::util::Key;
 
+/// When the last connection closes after being idle this long, the client has gone quiet. One that
+/// makes a connection for each call has not, and keeps its buffers.
+const QUIET: Duration = Duration::from_secs(1);
+
 pub(super) struct Open {
     pub(super) session: Box<dyn Session>,
     endpoint: Key,
@@ -164,7 +168,7 @@ impl Wire {
             lesson: None,
         };
         act(open, &mut io);
-        let Io { read_now, has_last_word, stream_limit, lesson, .. } = io;
+        let Io { idle_since, read_now, has_last_word, stream_limit, lesson, .. } = io;
 
         let (status, endpoint, is_shared) =
             (open.session.status(), open.endpoint, open.info.version == Version::HTTP_2);
@@ -203,6 +207,9 @@ impl Wire {
         }
         if status == Status::Spent {
             self.close_connection(key, has_last_word);
+            if self.sockets.is_empty() && idle_since.is_some_and(|since| since + QUIET <= now) {
+                self.free_buffers();
+            }
         } else if is_freed && let Some(surplus) = self.pool.check_in(now, endpoint, key) {
             self.retire(now, surplus);
         }

@@ -297,6 +297,11 @@ impl Wire {
         }
     }
 
+    /// Gives up the megabytes that are kept for reading large bodies.
+    fn free_buffers(&mut self) {
+        (self.inbox, self.spares) = (Inbox::default(), Spares::default());
+    }
+
     fn with_exchange(
         &mut self,
         now: Time,
@@ -338,7 +343,10 @@ impl Transport for Wire {
                 }
                 None => {}
             },
-            Command::EvictIdle => self.evict_idle(now),
+            Command::EvictIdle => {
+                self.evict_idle(now);
+                self.free_buffers();
+            }
             Command::WallTime(since_epoch) => self.wall = WallClock { read_at: now, since_epoch },
         }
     }

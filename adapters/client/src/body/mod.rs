@@ -151,7 +151,7 @@ impl Body {
             return Poll::Ready(Ok(Part::End(end.clone())));
         }
         let (hub, awaited, was_piped) =
-            (self.hub.as_ref(), &mut self.awaited, self.inner.is_piped());
+            (self.hub.as_ref(), &mut self.awaited, self.inner.pipe().is_some());
         let part = ready!(self.inner.read(&mut |leaf| match (leaf, hub) {
             (Leaf::Host(host), _) => Host::poll_part(host, cx, hub),
             (Leaf::Pipe(pipe), Some(hub)) => hub.assisting(|| {
@@ -187,7 +187,7 @@ impl Body {
 
 impl Drop for Body {
     fn drop(&mut self) {
-        if self.inner.is_piped() {
+        if self.inner.pipe().is_some() {
             self.inner = okwire_core::Body::default();
             self.let_go();
         }

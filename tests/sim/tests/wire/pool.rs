@@ -155,3 +155,46 @@ fn a_socket_is_read_when_its_low_water_mark_falls() {
     assert!(matches!(marks[..], [high, 1] if high >= 100_000), "{marks:?}");
     assert_eq!(now, okwire_sim::ms(5).into());
 }
+
+/// Whether the read buffer outlives the only connection, which the server closes after this long.
+fn keeps_its_buffer(idle: std::time::Duration) -> bool {
+    use okwire_core::wire::{Action, Wire};
+    use okwire_core::{Config, Engine, Request, Time};
+
+    /// Gives its bytes, leaves a mark at the buffer's end, and says whether one was there.
+    struct Marking(&'static [u8], bool);
+
+    impl std::io::Read for Marking {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            self.1 = std::mem::replace(buffer.last_mut().unwrap(), 1) == 1;
+            self.0.read(buffer)
+        }
+    }
+
+    let (mut engine, config) = (Engine::new(Wire::new(1), 1), Config::default());
+    let mut call = |now: Time| {
+        engine.start(now, &config, Request::get("http://127.0.0.1/").unwrap());
+        loop {
+            while engine.poll_event(now).is_some() {}
+            let wire = engine.transport_mut();
+            match wire.poll_action().unwrap() {
+                Action::Connect { socket, .. } => wire.handle_connected(now, socket),
+                Action::Write(socket) => {
+                    wire.transmit(now, socket, &mut std::io::sink());
+                    let mut reply = Marking(b"HTTP/1.1 204 No Content\r\n\r\n", false);
+                    let _ = wire.receive(now, socket, &mut reply, true);
+                    wire.handle_eof(now + idle, socket);
+                    return reply.1;
+                }
+                _ => {}
+            }
+        }
+    };
+    assert!(!call(Time::ZERO));
+    call(idle.into())
+}
+
+#[test]
+fn a_client_that_has_gone_quiet_gives_up_its_buffers() {
+    assert_eq!([okwire_sim::ms(1), okwire_sim::secs(5)].map(keeps_its_buffer), [true, false]);
+}
