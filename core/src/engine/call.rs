@@ -26,8 +26,9 @@ pub(super) struct Call {
     pub(super) progress: Progress,
     /// Its exchanges that came to nothing.
     pub(super) attempts: Vec<Attempt>,
-    /// A body that was cut. It fails the call, unless it is dropped before the call ends.
-    pub(super) cut_body: Option<(PipeId, Error)>,
+    /// What its answer's body arrives through. If that is cut the call has failed, whatever became of
+    /// the bodies of its other attempts.
+    pub(super) body: Option<PipeId>,
     pub(super) observed: bool,
     last_serial: u32,
     pub(super) work: Work,
@@ -75,7 +76,7 @@ impl Call {
             deadline: now + request.options().timeouts.deadline_limit(&config.timeouts),
             progress: Progress::NotSent,
             attempts: Vec::new(),
-            cut_body: None,
+            body: None,
             observed: !config.listeners.is_empty() || request.options().listener.is_some(),
             last_serial: 0,
             work: Work::default(),
@@ -164,6 +165,11 @@ impl Run<'_> {
         match outcome {
             Ok(response) => {
                 self.call.phase = Phase::Answered;
+                if CARRIES_BODIES {
+                    // A body of the host's making is taken to draw on the latest that came.
+                    let latest = self.call.body.filter(|_| response.body().is_hosted());
+                    self.call.body = response.arrives_through().or(latest);
+                }
                 let options = self.call.request.options();
                 if options.open_ended && options.timeouts.deadline.is_none() {
                     self.call.deadline = Time::NEVER;
@@ -241,8 +247,8 @@ impl Run<'_> {
         if self.call.phase == Phase::Answered
             && self.call.work.exchanges.iter().all(|exchange| exchange.detached)
         {
-            let cut = self.call.cut_body.take().filter(|(pipe, _)| self.env.pipes.is_open(*pipe));
-            self.end(cut.map_or(EventKind::CallEnd, |(_, error)| EventKind::CallFailed(error)));
+            let cut = self.call.body.and_then(|pipe| self.env.pipe_failure(pipe));
+            self.end(cut.map_or(EventKind::CallEnd, EventKind::CallFailed));
         }
         let Work { frames, exchanges } = &self.call.work;
         if self.call.has_ended() && frames.is_empty() && exchanges.is_empty() {

@@ -109,10 +109,6 @@ impl Pipes {
         self.table.get(id.0).map_or(Room::Closed, Pipe::room)
     }
 
-    pub(super) fn is_open(&self, id: PipeId) -> bool {
-        self.table.get(id.0).is_some()
-    }
-
     /// The stage or exchange that last read the pipe.
     pub(super) fn last_reader(&self, id: PipeId) -> Option<AttemptId> {
         match self.table.get(id.0)?.reader? {
@@ -168,6 +164,12 @@ impl Pipe {
 }
 
 impl Env {
+    /// The error that a pipe ends with, until its reader has had it or has gone.
+    pub(super) fn pipe_failure(&mut self, id: PipeId) -> Option<Error> {
+        self.close_dropped_pipes();
+        self.pipes.table.get(id.0)?.end.as_ref()?.as_ref().err().cloned()
+    }
+
     pub(super) fn write_pipe(&mut self, id: PipeId, part: Result<Part, Error>) -> Room {
         let Some(pipe) = self.pipes.table.get_mut(id.0).filter(|pipe| pipe.end.is_none()) else {
             return Room::Closed;

@@ -9,6 +9,7 @@ use http::{Extensions, HeaderMap, HeaderName, StatusCode, Version};
 
 use super::{Body, Request, headers};
 use crate::Attempt;
+use crate::engine::PipeId;
 
 /// A response head with its body. Dropping it drops the body, which frees its connection.
 pub struct Response(Box<Inner>);
@@ -25,6 +26,8 @@ struct Inner {
     headers: Headers,
     extensions: Extensions,
     body: Body,
+    /// What its exchange writes the body to. A stage may have put a pipe of its own on top.
+    source: Option<PipeId>,
     request: Option<Request>,
     connection: Option<Arc<Connection>>,
     timings: Timings,
@@ -106,6 +109,7 @@ impl Response {
             headers: fields.into(),
             extensions: Extensions::new(),
             body: Body::default(),
+            source: None,
             request: None,
             connection: None,
             timings: Timings::default(),
@@ -222,6 +226,7 @@ impl Response {
             body: body.as_bytes().cloned().unwrap_or_default().into(),
             request: request.clone(),
             connection: connection.clone(),
+            source: None,
             attempts: Vec::new(),
             ..*self.0
         }))
@@ -231,6 +236,14 @@ impl Response {
     pub(crate) fn answering(mut self, request: Request) -> Self {
         self.0.request.get_or_insert(request);
         self
+    }
+
+    pub(crate) fn receive(&mut self, body: Body) {
+        (self.0.source, self.0.body) = (body.pipe(), body);
+    }
+
+    pub(crate) fn arrives_through(&self) -> Option<PipeId> {
+        self.0.source.or_else(|| self.0.body.pipe())
     }
 
     pub(crate) fn after(mut self, attempts: Vec<Attempt>) -> Self {

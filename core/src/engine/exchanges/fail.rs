@@ -60,7 +60,6 @@ impl Run<'_> {
         let exchange = self.remove_exchange(serial, error.progress());
         if CARRIES_BODIES && let Phase::Receiving(Incoming { pipe, .. }) = exchange.phase {
             self.blame_member(&exchange, &error);
-            self.call.cut_body = Some((pipe, error.clone()));
             self.env.write_pipe(pipe, Err(error));
         } else {
             self.deliver(exchange.parent, serial, Err(error));

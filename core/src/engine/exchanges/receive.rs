@@ -52,7 +52,7 @@ impl Run<'_> {
             // Listeners hear of a redirect's body before they hear what follows it, so the stage
             // that decides is given that body to wait for.
             Some(data) if CARRIES_BODIES && (!complete || (is_redirect && !data.is_empty())) => {
-                *response.body_mut() = self.begin_receiving(serial);
+                response.receive(self.begin_receiving(serial));
                 self.deliver(parent, serial, Ok(response));
                 self.handle_data(serial, data.clone());
                 if complete {
@@ -89,6 +89,9 @@ impl Run<'_> {
         let options = exchange.request.options();
         if options.open_ended {
             exchange.idle_limit = options.timeouts.idle.unwrap_or(Duration::MAX);
+        }
+        if !exchange.detached {
+            self.call.body = Some(reader.id());
         }
         Body::from_pipe(reader)
     }

@@ -2,9 +2,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use http::StatusCode;
-use okwire_core::pipeline::{Context, HostInterceptor, Stage, Step, Wake};
-use okwire_core::{ErrorKind, Response};
-use okwire_sim::{Reply, Sim, ms, secs};
+use okwire_core::pipeline::{Context, HostInterceptor, Reply as Answer, Stage, Step, Task, Wake};
+use okwire_core::{ErrorKind, Request, Response};
+use okwire_sim::{Act, Reply, Sim, ms, secs};
 
 use crate::{URL, with_replies};
 
@@ -134,4 +134,24 @@ fn the_host_is_told_when_its_interceptor_is_no_longer_wanted() {
     net.cancel(call);
     net.assert_no_leaks();
     assert_eq!((&net.withdrawn[..], net.dials()), (&[net.tasks[0].stage][..], 0));
+}
+
+#[test]
+fn a_cut_body_that_is_not_the_answers_does_not_fail_the_call() {
+    let cut = Reply::raw("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nabc").then(Act::Close);
+    let mut net = with_replies([cut, Reply::ok("whole")]);
+    let call = intercepted(net.observe(), HostInterceptor(Arc::new(()))).get(URL);
+    // The interceptor keeps the first response while it asks again.
+    for _ in 0..2 {
+        net.run_for(secs(1));
+        let again = Step::Proceed(Request::get(URL).unwrap());
+        net.engine.resume(net.now(), net.tasks[0].stage, Answer::Step(again));
+    }
+    net.run_for(secs(1));
+    let last = net.tasks.pop_back().unwrap();
+    let Task::Proceeded(outcome) = last.task else { panic!("no outcome") };
+    net.engine.resume(net.now(), last.stage, Answer::Step(outcome.into()));
+    net.settle();
+    assert_eq!(net.text(call), "whole");
+    assert!(net.events(call).ends_with("callEnd"), "{}", net.events(call));
 }
