@@ -18,6 +18,8 @@ pub(crate) struct Bell {
     /// During a [rest](Poller::rest) the runtime watches this instead of the poller.
     alarm: Option<Alarm>,
     is_resting: AtomicBool,
+    /// The watch has reported news that no turn has followed. It may not report that again.
+    owes_turn: AtomicBool,
     /// The one waker that the runtime is given, whichever caller armed the watch.
     waker: Waker,
 }
@@ -35,14 +37,14 @@ impl Bell {
         hub: Weak<Hub>,
     ) -> Self {
         let waker = Arc::new(Ring { poller, hub }).into();
-        Self { watch, alarm, is_resting: AtomicBool::new(false), waker }
+        Self { watch, alarm, is_resting: false.into(), owes_turn: false.into(), waker }
     }
 
     /// Turns the poller if the bell has rung, and has the runtime watch it again.
     pub(crate) fn answer(&self, poller: &Poller, hub: &Arc<Hub>) {
         poller.note_caller();
         let has_rung = poller.rung.load(Relaxed) && poller.rung.swap(false, SeqCst);
-        if !(has_rung && self.has_news(poller)) {
+        if !(has_rung && (self.owes_turn.swap(false, SeqCst) || self.has_news(poller))) {
             return;
         }
         if let Some(mut seat) = poller.try_seat() {
@@ -50,10 +52,15 @@ impl Bell {
             poller.dispatch(seat, hub);
             poller.note_turn();
             poller.offer_seat();
+        } else {
+            // Whoever has the seat may have looked before the news came.
+            self.owes_turn.store(true, SeqCst);
+            poller.rung.store(true, SeqCst);
         }
         let rest = self.alarm.as_ref().zip(poller.rest());
         self.is_resting.store(rest.is_some_and(|(alarm, rest)| alarm.set(rest).is_ok()), SeqCst);
         if self.has_news(poller) {
+            self.owes_turn.store(true, SeqCst);
             self.waker.wake_by_ref();
         }
     }
@@ -85,5 +92,42 @@ impl Wake for Ring {
             after_unlock(move || hub.nudge());
         }
         self.poller.doze.rouse_by(Time::ZERO);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    /// How many turns there have been after `answer`, with a watch that reports each edge only once.
+    fn turns_after(edges: usize, answer: impl FnOnce(&Poller, &dyn Fn())) -> u64 {
+        let (client, edges) = (crate::client().unwrap(), AtomicUsize::new(edges));
+        let watch = Box::new(move |_: &mut Context<'_>| {
+            let edge = edges.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+            edge.map_or(Poll::Pending, |_| Poll::Ready(Ok(())))
+        });
+        let poller = Arc::new(Poller::new(mio::Poll::new().unwrap()).unwrap());
+        let bell = Bell::new(watch, None, poller.clone(), Weak::new());
+        answer(&poller, &|| bell.answer(&poller, client.hub()));
+        poller.turns.load(SeqCst)
+    }
+
+    #[test]
+    fn news_that_comes_during_a_turn_gets_another() {
+        assert_eq!(turns_after(2, |_, answer| (0..3).for_each(|_| answer())), 2);
+    }
+
+    #[test]
+    fn news_that_finds_the_seat_taken_gets_a_turn_later() {
+        let turns = turns_after(1, |poller, answer| {
+            let seat = poller.try_seat();
+            answer();
+            drop(seat);
+            answer();
+            answer();
+        });
+        assert_eq!(turns, 1);
     }
 }
