@@ -15,7 +15,6 @@ mod blocking;
 #[cfg(feature = "cache")]
 mod disk;
 mod dns;
-mod executor;
 mod line;
 pub mod mock;
 mod platform;

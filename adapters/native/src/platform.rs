@@ -15,9 +15,9 @@ use rustls::pki_types::CertificateDer;
 
 use crate::alarm::Alarm;
 use crate::bell::Bell;
-use crate::executor::{self, Workers};
 use crate::poller::Poller;
 use crate::sockets::Sockets;
+use crate::workers::{self, Workers};
 use crate::{Runtime, Watch, background, blocking, trust};
 
 struct Native {
@@ -81,7 +81,7 @@ impl Platform for Native {
     fn spawn(&self, task: BoxFuture<'static, ()>) {
         match &self.runtime {
             Some(runtime) => runtime.spawn(task),
-            None => executor::spawn(self.executor.clone(), task),
+            None => workers::spawn(self.executor.clone(), task),
         }
     }
 

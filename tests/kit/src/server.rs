@@ -65,6 +65,11 @@ impl Server {
         Self::start_on(ClosedPort::reserve(), transport.protocol, identity, handler)
     }
 
+    /// Starts a server of HTTP/1.1 in the clear.
+    pub fn plain(handler: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Self {
+        Self::start(Transport { protocol: Protocol::Http1, tls: false }, handler)
+    }
+
     /// Starts a server on a given port, with TLS if it is given an identity.
     pub fn start_on(
         port: ClosedPort,

@@ -16,9 +16,7 @@ use std::net::SocketAddr;
 use std::process::Command;
 
 use okwire_blocking::{Builder, Client};
-use okwire_testkit::{
-    Authority, Daemon, Exchange, Protocol, Server, Site, Transport, find_program,
-};
+use okwire_testkit::{Authority, Daemon, Exchange, Server, Site, find_program};
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
@@ -32,7 +30,7 @@ fn client() -> Client {
 }
 
 fn serve(handler: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Server {
-    Server::start(Transport { protocol: Protocol::Http1, tls: false }, handler)
+    Server::plain(handler)
 }
 
 /// Bytes that differ from place to place and still compress.

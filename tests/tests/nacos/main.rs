@@ -11,12 +11,12 @@ use std::collections::BTreeMap;
 use okwire::Strategy;
 use okwire::nacos::Profile;
 use okwire_blocking::Blocking;
-use okwire_testkit::{Exchange, PATIENCE, Protocol, Received, Server, Transport};
+use okwire_testkit::{Exchange, PATIENCE, Received, Server};
 
 type Agent = okwire::nacos::Agent<Blocking>;
 
 fn serve(handler: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Server {
-    Server::start(Transport { protocol: Protocol::Http1, tls: false }, handler)
+    Server::plain(handler)
 }
 
 /// No files, and timeouts that a loaded machine does not reach.

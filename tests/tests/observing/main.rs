@@ -10,7 +10,7 @@ mod stats;
 
 use std::time::Duration;
 
-use okwire_testkit::{Exchange, Protocol, Server, Transport};
+use okwire_testkit::{Exchange, Server};
 
 const URL: &str = "https://api.test/";
 
@@ -19,5 +19,5 @@ fn ms(millis: u64) -> Duration {
 }
 
 fn serve(handler: impl Fn(&mut Exchange) + Send + Sync + 'static) -> Server {
-    Server::start(Transport { protocol: Protocol::Http1, tls: false }, handler)
+    Server::plain(handler)
 }

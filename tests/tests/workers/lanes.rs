@@ -1,13 +1,14 @@
 //! The client's work on the pools.
 
+use std::sync::mpsc;
 use std::thread;
 
 use okwire_blocking::workers::*;
-use okwire_blocking::{Body, Chain, ErrorKind, builder, interceptor};
-use okwire_testkit::{Gate, Log, PATIENCE, Protocol, Server, Transport, eventually};
+use okwire_blocking::{Body, Chain, Client, ErrorKind, builder, interceptor};
+use okwire_testkit::{Gate, Log, PATIENCE, Server, eventually};
 
 fn echo() -> Server {
-    Server::start(Transport { protocol: Protocol::Http1, tls: false }, |exchange| {
+    Server::plain(|exchange| {
         let body = exchange.read_to_end();
         exchange.ok(body)
     })
@@ -50,6 +51,55 @@ fn blocked_callbacks_starve_no_lookup_file_upload_or_interceptor() {
 }
 
 #[test]
+fn callbacks_that_take_every_thread_can_wait_for_those_of_their_own_calls() {
+    const CALLS: usize = 40;
+    /// Enqueues a call whose callback does so too, `depth` deep, and waits for all of them.
+    fn wait_for_callbacks(client: &Client, url: &str, depth: u32) {
+        let (sender, receiver) = mpsc::channel();
+        let (own, own_url) = (client.clone(), url.to_owned());
+        let callback = move |_| {
+            if depth > 0 {
+                wait_for_callbacks(&own, &own_url, depth - 1);
+            }
+            sender.send(()).unwrap();
+        };
+        client.get(url).call().enqueue(callback).unwrap();
+        receiver.recv_timeout(PATIENCE).unwrap();
+    }
+
+    let (server, workers, done) = (echo(), Workers::separate(), Log::default());
+    let callbacks = workers.pool(Lane::Callback);
+    callbacks.resize(Sizing { max: 4, ..callbacks.sizing() }).unwrap();
+    let client = builder().executor(workers.clone()).build().unwrap();
+    for done in vec![done.clone(); CALLS] {
+        let (own, url) = (client.clone(), server.url("/"));
+        let callback = move |_| {
+            wait_for_callbacks(&own, &url, 2);
+            done.push(());
+        };
+        client.get(server.url("/")).call().enqueue(callback).unwrap();
+    }
+    assert_eq!(done.take(CALLS).len(), CALLS);
+    assert_eq!(callbacks.stats().largest, 4);
+}
+
+#[test]
+fn a_pool_of_ones_own_runs_the_callbacks_of_callbacks_too() {
+    let (server, names) = (echo(), Log::default());
+    let pool = WorkerPool::builder(Sizing::fixed(2)).name("mine").build().unwrap();
+    let client = builder().executor(Workers::shared().callbacks(pool)).build().unwrap();
+    let (inner, log, gate) = (client.get(server.url("/")).call(), names.clone(), Gate::default());
+    let held = gate.clone();
+    let callback = move |_| {
+        inner.enqueue(move |_| _ = log.push(thread::current().name().map(String::from))).unwrap();
+        held.wait();
+    };
+    builder().build().unwrap().get(server.url("/")).call().enqueue(callback).unwrap();
+    assert!(names.take(1)[0].as_ref().unwrap().starts_with("mine-"));
+    gate.open();
+}
+
+#[test]
 fn blocking_interceptors_never_wait_for_each_others_threads() {
     const CALLS: usize = 200;
     let (server, gate, arrived, done) = (echo(), Gate::default(), Log::default(), Log::default());
@@ -75,11 +125,10 @@ fn a_callback_has_its_place_from_enqueue_whatever_the_pool_does_when_full() {
     for when_full in [WhenFull::CallerRuns, WhenFull::DropNewest, WhenFull::DropOldest] {
         let answer = Gate::default();
         let held = answer.clone();
-        let server =
-            Server::start(Transport { protocol: Protocol::Http1, tls: false }, move |it| {
-                held.wait();
-                it.ok("")
-            });
+        let server = Server::plain(move |it| {
+            held.wait();
+            it.ok("")
+        });
         let sizing = Sizing { queue: 2, when_full, ..Sizing::single() };
         let pool = WorkerPool::builder(sizing).name("mine").build().unwrap();
         let (client, threads) = (builder().executor(pool.clone()).build().unwrap(), Log::default());

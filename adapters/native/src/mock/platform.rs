@@ -13,9 +13,8 @@ use rustls::pki_types::CertificateDer;
 
 use super::Mock;
 use super::clock::Clock;
-use crate::executor::{self, Workers};
 use crate::trust;
-use crate::workers::PoolStats;
+use crate::workers::{self, PoolStats, Workers};
 
 struct Mocked {
     mock: Mock,
@@ -51,7 +50,7 @@ impl Platform for Mocked {
     }
 
     fn spawn(&self, task: BoxFuture<'static, ()>) {
-        executor::spawn(self.executor.clone(), task);
+        workers::spawn(self.executor.clone(), task);
     }
 
     fn executor(&self) -> &Arc<dyn Executor> {

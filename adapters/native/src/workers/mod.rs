@@ -12,20 +12,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The rules are [`okwire_core::workers`]; this module gives them threads.
+//! The rules are [`okwire_core::workers`]; this module gives them threads. [`Workers`] is a
+//! client's set of pools.
 
 mod builder;
 mod crew;
+mod enqueuer;
+mod lanes;
 mod pool;
 mod task;
 
 pub use builder::PoolBuilder;
+pub use lanes::Workers;
+pub(crate) use lanes::spawn;
 pub use okwire::driver::Lane;
 pub use okwire_core::workers::{Growth, PoolStats, Refusal, Sizing, WhenFull};
 pub use pool::{Place, Refused, WorkerPool};
 pub use task::{Task, TaskError, TaskHandle};
-
-pub use crate::executor::Workers;
 
 /// How many processors this process may use: the N of [`Sizing`]'s presets.
 pub fn processors() -> usize {

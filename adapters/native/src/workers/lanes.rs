@@ -5,19 +5,23 @@ use std::sync::{Arc, LazyLock};
 use okwire::driver::{BoxFuture, Executor, Job, Lane, Reservation};
 use okwire::{Error, ErrorKind, Result};
 
-use crate::workers::{PoolStats, Refusal, Sizing, WorkerPool};
+use super::enqueuer::Enqueuer;
+use super::{Place, PoolBuilder, PoolStats, Refusal, Sizing, WorkerPool};
 
 static SHARED: LazyLock<Workers> = LazyLock::new(Workers::separate);
 
 /// The pools of a client, to give to [`Builder::executor`](okwire::Builder::executor).
 ///
 /// A client takes a [place](WorkerPool::reserve) for each job, so a pool's
-/// [`WhenFull`](crate::workers::WhenFull) never drops its work or runs it on the event loop.
+/// [`WhenFull`](super::WhenFull) never drops its work or runs it on the event loop.
 #[derive(Clone, Debug)]
 pub struct Workers {
     io: WorkerPool,
     user: WorkerPool,
     callbacks: WorkerPool,
+    /// Beside the default `callbacks`: for one whose [`Enqueuer`] may be waiting for it. In the same
+    /// queue, it could wait for the threads of those that wait for it.
+    nested_callbacks: Option<WorkerPool>,
     tasks: WorkerPool,
 }
 
@@ -30,24 +34,26 @@ impl Workers {
     /// New pools of the default sizes.
     pub fn separate() -> Self {
         let pool = |name, ceiling, queue| {
-            let sizing = Sizing { queue, ..Sizing::cached(ceiling) };
-            WorkerPool::builder(sizing).name(name).build().expect("the default sizes are possible")
+            WorkerPool::builder(Sizing { queue, ..Sizing::cached(ceiling) }).name(name)
         };
+        let build = |pool: PoolBuilder| pool.build().expect("the default sizes are possible");
+        let callbacks = |name, ceiling| build(Enqueuer::track(pool(name, ceiling, 1_000_000)));
         Self {
-            io: pool("okwire-io", 256, 100_000),
+            io: build(pool("okwire-io", 256, 100_000)),
             // An interceptor holds its thread while inner ones run, so one that queued could wait
             // for those that wait for it. The dispatcher's limits keep this far from its ceiling.
-            user: pool("okwire-user", 10_000, 0),
-            callbacks: pool("okwire-callback", 512, 1_000_000),
+            user: build(pool("okwire-user", 10_000, 0)),
+            callbacks: callbacks("okwire-callback", 512),
+            nested_callbacks: Some(callbacks("okwire-nested", 4096)),
             // A task has at most one poll waiting, so the calls under way bound this queue.
-            tasks: pool("okwire-task", 256, usize::MAX),
+            tasks: build(pool("okwire-task", 256, usize::MAX)),
         }
     }
 
-    /// Runs callbacks on this pool. Each enqueued call holds one of its places until its callback
+    /// Runs all callbacks on this pool. Each enqueued call holds one of its places until its callback
     /// has run.
     pub fn callbacks(self, callbacks: WorkerPool) -> Self {
-        Self { callbacks, ..self }
+        Self { callbacks, nested_callbacks: None, ..self }
     }
 
     /// Runs DNS lookups and file access on this pool.
@@ -72,7 +78,14 @@ impl Executor for Workers {
     }
 
     fn reserve(self: Arc<Self>) -> Result<Reservation> {
-        reserve_callback(&self.callbacks)
+        let place = reserve_callback(&self.callbacks)?;
+        let Some(enqueuer) = Enqueuer::current() else {
+            return Ok(Box::new(|job| place.execute(job)));
+        };
+        Ok(Box::new(move |job| {
+            let nested = self.nested_callbacks.as_ref().filter(|_| enqueuer.is_running());
+            nested.and_then(|pool| pool.reserve().ok()).unwrap_or(place).execute(job);
+        }))
     }
 
     fn stats(&self, lane: Lane) -> Option<PoolStats> {
@@ -88,7 +101,8 @@ impl Executor for WorkerPool {
     }
 
     fn reserve(self: Arc<Self>) -> Result<Reservation> {
-        reserve_callback(&self)
+        let place = reserve_callback(&self)?;
+        Ok(Box::new(|job| place.execute(job)))
     }
 
     fn stats(&self, lane: Lane) -> Option<PoolStats> {
@@ -115,13 +129,12 @@ fn run_or_drop(pool: &WorkerPool, job: Job) {
     }
 }
 
-fn reserve_callback(pool: &WorkerPool) -> Result<Reservation> {
-    let place = pool.reserve().map_err(|refusal| {
+fn reserve_callback(pool: &WorkerPool) -> Result<Place> {
+    pool.reserve().map_err(|refusal| {
         let kind = match refusal {
             Refusal::ShutDown => ErrorKind::Shutdown,
             _ => ErrorKind::QueueFull,
         };
         Error::new(kind, "there is no place for the callback").caused_by(refusal)
-    })?;
-    Ok(Box::new(|job| place.execute(job)))
+    })
 }
