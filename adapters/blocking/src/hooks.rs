@@ -4,14 +4,16 @@
 use std::sync::Arc;
 
 use okwire::driver::{Lane, Mode, unblock};
-use okwire::{Authenticator, Connection, Credentials, Interceptor, Request, Result};
+use okwire::{Authenticator, Bytes, Connection, Credentials, Interceptor, Request, Result};
 
 use crate::{Blocking, Client, Response};
 
 /// An interceptor's request, and the rest of the pipeline.
+#[derive(Debug)]
 pub struct Chain(okwire::Chain);
 
 /// A 401, and the means to answer it.
+#[derive(Debug)]
 pub struct Challenge(okwire::Challenge);
 
 /// Makes an interceptor of a blocking function.
@@ -78,6 +80,12 @@ impl Challenge {
     /// The 401, with the request that got it.
     pub fn response(&self) -> &okwire::Response {
         self.0.response()
+    }
+
+    /// The 401's body, as far as it came with the head.
+    pub fn body(&mut self) -> Result<Bytes> {
+        let hub = self.0.client().hub().clone();
+        hub.block_on(self.0.response_mut().buffer())?
     }
 
     /// The client, to fetch a token with. Its calls skip this authenticator.

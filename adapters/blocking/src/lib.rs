@@ -31,6 +31,28 @@ pub type Builder = okwire::Builder<Blocking>;
 pub type RequestBuilder = okwire::RequestBuilder<Blocking>;
 /// A call whose `execute` blocks.
 pub type Call = okwire::Call<Blocking>;
+/// The events of a server, as an `Iterator`.
+#[cfg(feature = "event-stream")]
+pub type EventStream = okwire::EventStream<Blocking>;
+/// A WebSocket whose methods block.
+#[cfg(feature = "websocket")]
+pub type WebSocket = okwire::WebSocket<Blocking>;
+/// Sends on a [`WebSocket`] from another thread.
+#[cfg(feature = "websocket")]
+pub type WebSocketSender = okwire::WebSocketSender<Blocking>;
+
+/// A Nacos client whose methods block: see [`okwire::nacos`].
+#[cfg(feature = "nacos")]
+pub mod nacos {
+    pub use okwire::nacos::*;
+
+    /// Sends requests to a Nacos cluster.
+    pub type Agent = okwire::nacos::Agent<crate::Blocking>;
+    /// The configs of one namespace.
+    pub type Configs = okwire::nacos::Configs<crate::Blocking>;
+    /// A config's value and then its changes, as an `Iterator`.
+    pub type Changes = okwire::nacos::Changes<crate::Blocking>;
+}
 
 /// A client with the default settings.
 pub fn client() -> Result<Client> {

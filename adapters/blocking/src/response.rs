@@ -46,7 +46,7 @@ impl Response {
         wait(&self.client, self.inner.text())?
     }
 
-    /// The whole body, parsed as JSON.
+    /// The whole body, read as [text](Self::text) and parsed as JSON.
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         wait(&self.client, self.inner.json())?
     }

@@ -54,3 +54,17 @@ fn an_async_interceptor_works_in_a_blocking_client(setup: Setup) {
     assert_eq!(client.get(server.url("/a")).text(), "/a");
     assert!(began.elapsed() >= SHORT);
 }
+
+#[apply(once)]
+fn an_authenticator_reads_the_body_of_the_401(setup: Setup) {
+    let refusal = "HTTP/1.1 401 No\r\nconnection: close\r\ncontent-length: 7\r\n\r\nexpired";
+    let (server, bodies) = (setup.raw_server(then_close(refusal)), Log::default());
+    let log = bodies.clone();
+    let reader = okwire_blocking::authenticator(move |mut challenge| {
+        log.push(challenge.body()?);
+        Ok(None)
+    });
+    let client = setup.builder().authenticator(reader).build().unwrap();
+    assert_eq!(client.get(server.url("/")).text(), "expired");
+    assert_eq!(bodies.take(1), ["expired"]);
+}
