@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 
-use okwire::Bytes;
+use okwire::{Bytes, Chain};
 use okwire_core::cluster::Cluster;
 use okwire_core::listener::CallEvent;
 use okwire_core::pipeline::{HostInterceptor, Reply, Step, Task};
@@ -104,8 +104,13 @@ fn a_client_on_a_socket() {
             peer.send(REPLY)?;
         }
     });
-    let (client, url) = (okwire_blocking::builder().direct().build().unwrap(), server.url("/a"));
-    let count =
-        allocations_of(|| assert_eq!(client.get(&url).send().unwrap().bytes().unwrap(), "ok"));
-    assert!(count <= 7, "{count} allocations");
+    let pass_on = |chain: Chain| async move { chain.proceed(chain.request().clone()).await };
+    let (builder, url) = (|| okwire_blocking::builder().direct(), server.url("/a"));
+    let builders =
+        [builder(), builder().interceptor(pass_on), builder().event_listener(|_: &CallEvent| {})];
+    let counts = builders.map(|builder| {
+        let client = builder.build().unwrap();
+        allocations_of(|| assert_eq!(client.get(&url).send().unwrap().bytes().unwrap(), "ok"))
+    });
+    assert!(counts.iter().zip([6, 11, 10]).all(|(&count, most)| count <= most), "{counts:?}");
 }

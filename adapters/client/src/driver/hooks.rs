@@ -13,7 +13,8 @@ use okwire_core::engine::{AlarmId, Suspension};
 use okwire_core::pipeline::Task;
 use okwire_core::{AttemptId, CallId, Time};
 
-use super::state::{Chore, Outcome};
+use super::chores::{Chore, Chores};
+use super::state::Outcome;
 use super::{BoxFuture, State, Topic, tasks};
 
 const PATROL_INTERVAL: Duration = Duration::from_millis(25);
@@ -86,7 +87,7 @@ impl Loan {
 }
 
 impl State {
-    pub(super) fn assign(&mut self, now: Time, suspension: Suspension, chores: &mut Vec<Chore>) {
+    pub(super) fn assign(&mut self, now: Time, suspension: Suspension, chores: &mut Chores) {
         let (stage, detached) = (suspension.stage, suspension.detached);
         match suspension.task {
             Task::Io(work) => return chores.push(Chore::Io(stage, work)),
@@ -118,13 +119,13 @@ impl State {
         self.wake(Topic::Call(stage.call()), chores);
     }
 
-    pub(super) fn withdraw(&mut self, stage: AttemptId, chores: &mut Vec<Chore>) {
+    pub(super) fn withdraw(&mut self, stage: AttemptId, chores: &mut Chores) {
         chores.extend(self.hooks.running.remove(&stage).map(|hook| Chore::Abort(hook.abort)));
         self.wake(Topic::Proceed(stage), chores);
     }
 
     /// Runs the patrol, if the alarm is its own.
-    pub(super) fn patrol(&mut self, now: Time, alarm: AlarmId, chores: &mut Vec<Chore>) {
+    pub(super) fn patrol(&mut self, now: Time, alarm: AlarmId, chores: &mut Chores) {
         if self.hooks.patrol.take_if(|own| *own == alarm).is_none() {
             return;
         }
@@ -147,7 +148,7 @@ impl State {
     }
 
     /// Of a finished call's interceptors, has the runtime take those that a stage has detached.
-    pub(crate) fn settle_loan(&self, lent: Vec<Lent>, chores: &mut Vec<Chore>) {
+    pub(crate) fn settle_loan(&self, lent: Vec<Lent>, chores: &mut Chores) {
         chores.extend(lent.into_iter().map(|Lent { stage, future }| {
             if self.hooks.running.contains_key(&stage) {
                 Chore::Spawn(future)

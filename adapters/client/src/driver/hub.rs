@@ -1,7 +1,6 @@
 //! The engine, shared between callers and a platform.
 
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
@@ -11,8 +10,8 @@ use okwire_core::listener::CallEvent;
 use okwire_core::portable::lock;
 use okwire_core::{Engine, Time};
 
-use super::state::Chore;
-use super::{Carrier, Lane, Platform, State, Topic, scope, tasks};
+use super::chores::Chores;
+use super::{Carrier, Platform, State, Topic, scope};
 use crate::{Error, ErrorKind, Result};
 
 /// How often the engine is told the date, which may jump.
@@ -121,7 +120,7 @@ impl Hub {
     #[inline]
     pub(crate) fn with_chores<T>(
         self: &Arc<Self>,
-        input: impl FnOnce(&mut State, Time, &mut Vec<Chore>) -> T,
+        input: impl FnOnce(&mut State, Time, &mut Chores) -> T,
     ) -> T {
         let (value, chores, notices) = self.exchange(input);
         match notices {
@@ -136,9 +135,9 @@ impl Hub {
     #[inline]
     pub(super) fn exchange<T>(
         &self,
-        input: impl FnOnce(&mut State, Time, &mut Vec<Chore>) -> T,
-    ) -> (T, Vec<Chore>, Option<Vec<CallEvent>>) {
-        let mut chores = Vec::new();
+        input: impl FnOnce(&mut State, Time, &mut Chores) -> T,
+    ) -> (T, Chores, Option<Vec<CallEvent>>) {
+        let mut chores = Chores::default();
         let (value, notices) = self.peek(|state| {
             let now = self.read_clocks(state);
             let value = input(state, now, &mut chores);
@@ -157,38 +156,11 @@ impl Hub {
         now
     }
 
-    fn settle(&self, state: &mut State, now: Time, chores: &mut Vec<Chore>) {
+    fn settle(&self, state: &mut State, now: Time, chores: &mut Chores) {
         state.sort_events(now, chores);
         let due = state.engine.poll_timeout();
         if std::mem::replace(&mut state.scheduled, due) != due {
             self.platform.schedule(due);
-        }
-    }
-
-    pub(super) fn run(self: &Arc<Self>, chores: Vec<Chore>) {
-        for chore in chores {
-            match chore {
-                Chore::Wake(waker) => waker.wake(),
-                Chore::Io(stage, work) => {
-                    self.platform.executor().execute(Lane::Io, tasks::io(self.clone(), stage, work))
-                }
-                // The idle callback has no place reserved, and a full pool must not lose it.
-                Chore::Execute(job) => match self.platform.executor().clone().reserve() {
-                    Ok(run) => run(job),
-                    Err(_) => self.platform.executor().execute(Lane::User, job),
-                },
-                Chore::CallBack(callback, outcome) => callback(outcome),
-                Chore::Spawn(task) => self.platform.spawn(task),
-                Chore::Drop(value) => drop(catch_unwind(AssertUnwindSafe(|| drop(value)))),
-                Chore::Abort(handle) => handle.abort(),
-                Chore::Upload(pipe, source) => {
-                    self.platform.spawn(Box::pin(tasks::upload(self.clone(), pipe, source)))
-                }
-                Chore::Pump(pipe, body) => {
-                    self.platform.spawn(Box::pin(tasks::pump(self.clone(), pipe, *body)))
-                }
-                Chore::TellIdle(waiter) => waiter.send(()).unwrap_or_default(),
-            }
         }
     }
 }

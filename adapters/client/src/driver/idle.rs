@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::channel::oneshot;
 
-use super::state::Chore;
+use super::chores::{Chore, Chores};
 use super::{State, scope};
 use crate::{MaybeSend, MaybeSync};
 
@@ -29,7 +29,7 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn announce_idleness(&mut self, chores: &mut Vec<Chore>) {
+    pub(super) fn announce_idleness(&mut self, chores: &mut Chores) {
         let Idleness { callbacks, on_idle, is_news, waiters } = &mut self.idleness;
         if (waiters.is_empty() && !*is_news) || !self.engine.is_idle() || !self.notices.are_heard()
         {

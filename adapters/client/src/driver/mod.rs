@@ -4,6 +4,7 @@
 //! sorts the events that come out; wake-ups, listeners and all other user code run after the lock is
 //! released. A [`Platform`] gives the hub its clock, its threads and its I/O.
 
+mod chores;
 mod executor;
 pub(crate) mod hooks;
 mod hub;
@@ -13,6 +14,7 @@ mod notices;
 #[cfg(feature = "websocket")]
 pub(crate) mod outlet;
 pub(crate) mod scope;
+mod spares;
 mod state;
 pub(crate) mod tasks;
 mod waits;

@@ -1,13 +1,16 @@
 //! Delivers events to listeners: in order, by one thread at a time, and outside the lock.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use okwire_core::listener::CallEvent;
 
-use super::state::Chore;
-use super::{Hub, State, scope};
+use super::chores::Chores;
+use super::{Hub, State, scope, spares};
 use crate::Error;
+
+thread_local!(static SPARE: Cell<Vec<CallEvent>> = const { Cell::new(Vec::new()) });
 
 #[derive(Default)]
 pub(super) struct Notices {
@@ -27,6 +30,9 @@ impl State {
         if let Some(mailbox) = self.mailboxes.get_mut(&event.call) {
             mailbox.unheard += 1;
         }
+        if self.notices.queue.capacity() == 0 {
+            self.notices.queue = spares::take(&SPARE);
+        }
         self.notices.queue.push(event);
     }
 
@@ -41,16 +47,16 @@ impl State {
 
 impl Hub {
     /// Runs `waiting`, the chores that came with the events, once those have been heard.
-    pub(super) fn deliver(self: &Arc<Self>, mut events: Vec<CallEvent>, mut waiting: Vec<Chore>) {
+    pub(super) fn deliver(self: &Arc<Self>, mut events: Vec<CallEvent>, mut waiting: Chores) {
         loop {
             let hear = |event: CallEvent| {
                 let panic = catch_unwind(AssertUnwindSafe(|| event.deliver())).err();
                 (event.call, panic.map(|panic| Error::panicked("a listener", &*panic)))
             };
-            let heard: Vec<_> = scope::in_listener(|| {
-                scope::nested(None, || events.into_iter().map(hear).collect())
-            });
-            let ((), chores, more) = self.exchange(|state, now, chores: &mut Vec<Chore>| {
+            let heard: Vec<_> =
+                scope::in_listener(|| scope::nested(None, || events.drain(..).map(hear).collect()));
+            spares::keep(&SPARE, events);
+            let ((), chores, more) = self.exchange(|state, now, chores: &mut Chores| {
                 state.notices.busy = false;
                 for (call, failure) in heard {
                     if let Some(error) = failure.clone() {

@@ -1,23 +1,19 @@
 //! What a hub keeps under its lock: the engine, and who waits for which of its events.
 
-use std::any::Any;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::task::Waker;
 
 use foldhash::fast::FixedState;
-use futures::channel::oneshot;
-use futures::future::AbortHandle;
 use indexmap::IndexMap;
 use okwire_core::engine::{AlarmId, PipeId};
-use okwire_core::message::Source;
-use okwire_core::pipeline::IoJob;
 use okwire_core::{AttemptId, CallId, Engine, Event, Time};
 
+use super::chores::{Chore, Chores};
 use super::hooks::{Hooks, Loan};
 use super::idle::Idleness;
 use super::notices::Notices;
-use super::{BoxFuture, Carrier, Hub, Job};
+use super::{Carrier, Hub};
 use crate::{MaybeSend, Result};
 
 pub(crate) type Outcome = Result<okwire_core::Response>;
@@ -57,21 +53,6 @@ pub(crate) struct Mailbox {
 pub(crate) trait Callback: FnOnce(Outcome) + MaybeSend {}
 impl<F: FnOnce(Outcome) + MaybeSend> Callback for F {}
 
-/// Something to do once the lock is released.
-pub(crate) enum Chore {
-    Wake(Waker),
-    Execute(Job),
-    Io(AttemptId, Box<dyn IoJob>),
-    CallBack(Box<dyn Callback>, Outcome),
-    Spawn(BoxFuture<'static, ()>),
-    /// Its drop may run the user's code.
-    Drop(Box<dyn Any>),
-    Abort(AbortHandle),
-    Upload(PipeId, Arc<Source>),
-    Pump(PipeId, Box<okwire_core::Body>),
-    TellIdle(oneshot::Sender<()>),
-}
-
 impl State {
     pub(super) fn new(engine: Engine<Box<dyn Carrier>>, hub: Weak<Hub>) -> Self {
         let (wakers, mailboxes, hooks, idleness, notices) = Default::default();
@@ -89,7 +70,7 @@ impl State {
     }
 
     /// Takes every event of the engine to whoever waits for it.
-    pub(super) fn sort_events(&mut self, now: Time, chores: &mut Vec<Chore>) {
+    pub(super) fn sort_events(&mut self, now: Time, chores: &mut Chores) {
         while let Some(event) = self.engine.poll_event(now) {
             match event {
                 Event::Outcome(call, outcome) => match self.mailboxes.get_mut(&call) {
@@ -119,7 +100,7 @@ impl State {
     }
 
     /// Gives a call's outcome to its caller, if it has one and the listeners are up to date.
-    pub(super) fn hand_over(&mut self, call: CallId, chores: &mut Vec<Chore>) {
+    pub(super) fn hand_over(&mut self, call: CallId, chores: &mut Chores) {
         match self.mailboxes.get(&call) {
             Some(Mailbox { outcome: Some(_), unheard: 0, callback: None, .. }) => {
                 self.wake(Topic::Call(call), chores)
@@ -147,7 +128,7 @@ impl State {
         self.wakers.swap_remove(&topic);
     }
 
-    pub(super) fn wake(&mut self, topic: Topic, chores: &mut Vec<Chore>) {
+    pub(super) fn wake(&mut self, topic: Topic, chores: &mut Chores) {
         chores.extend(self.wakers.swap_remove(&topic).map(Chore::Wake));
     }
 }
