@@ -3,16 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use okwire_core::Config;
+use okwire_core::cluster::AddressServer;
 use okwire_core::portable::AnyValue;
-use okwire_core::{Config, Settings};
 
 use crate::{
-    Chain, Client, Cluster, Error, ErrorKind, MaybeSend, MaybeSync, Method, Request,
-    RequestBuilder, Response, Result, ServerList, StatusCode, Url,
+    Chain, Client, Cluster, MaybeSend, MaybeSync, Response, Result, ServerList, StatusCode, Url,
 };
-
-const ADDRESS_SERVER_TIMEOUT: Duration = Duration::from_secs(3);
-const MAX_LIST_BYTES: usize = 1 << 20;
 
 /// Where a cluster's list comes from. If a refresh fails, the last good list stands.
 ///
@@ -43,7 +40,8 @@ impl Discovery {
         R: Future<Output = Result<ServerList>> + MaybeSend,
     {
         let source = crate::interceptor::erase(move |chain: Chain| {
-            let list = source(bare(chain.client()));
+            let config = Config::new(chain.client().config().for_registry());
+            let list = source(Client::new(chain.client().hub().clone(), config));
             async move {
                 let mut response = Response::new(StatusCode::OK, "");
                 response.extensions_mut().insert(list.await?);
@@ -56,7 +54,8 @@ impl Discovery {
     /// Asks a URL that answers with a list as plain text. Servers that it gives with neither a scheme
     /// nor a port get `default_port`.
     pub fn address_server(url: Url, default_port: u16) -> Self {
-        Self::new(url.to_string(), move |client| read_list(client, url.clone(), default_port))
+        let server = AddressServer::new(url.clone(), default_port);
+        Self::new(url.to_string(), move |client| read_list(client, server.clone()))
     }
 
     /// How old the list may get before a call has it refreshed. 30 s by default.
@@ -70,26 +69,9 @@ impl Discovery {
     }
 }
 
-pub(crate) async fn read_list(client: Client, url: Url, default_port: u16) -> Result<ServerList> {
-    let request = RequestBuilder::new(client, Ok(Request::new(Method::GET, url)));
-    let mut response = request.deadline(ADDRESS_SERVER_TIMEOUT).send().await?.error_for_status()?;
-    let list = response.body_mut().collect(None, MAX_LIST_BYTES).await;
-    let list = list.map_err(|error| match error.kind() {
-        ErrorKind::TooLarge => {
-            Error::new(ErrorKind::TooLarge, "the address server's list is over 1 MiB")
-        }
-        _ => error,
-    })?;
-    ServerList::with_default_port(&String::from_utf8_lossy(&list), default_port)
-}
-
-/// What is meant for the servers must not go to the registry that lists them.
-fn bare(client: &Client) -> Client {
-    #[allow(unused_mut, reason = "a browser has no connection settings")]
-    let mut settings = Settings::default();
-    #[cfg(feature = "wire")]
-    settings.wire.clone_from(&client.config().wire);
-    Client::new(client.hub().clone(), Config::new(settings))
+pub(crate) async fn read_list(client: Client, server: AddressServer) -> Result<ServerList> {
+    let mut response = client.new_call(server.request()).execute().await?.error_for_status()?;
+    server.read(response.body_mut().collect(None, AddressServer::MAX_BYTES).await.as_deref())
 }
 
 opaque_debug!(Discovery);

@@ -1,6 +1,7 @@
 //! Servers that stand in for each other.
 //!
-//! A [`Cluster`] is a list with its options. `list` reads the list and `discovery` refreshes it;
+//! A [`Cluster`] is a list with its options. `list` reads the list and `discovery` refreshes it
+//! from a `registry`;
 //! `roster` chooses among its members by each one's `breaker` and `latency`; `budget` limits the extra
 //! attempts. The pipeline's `failover` makes the attempts.
 
@@ -11,6 +12,7 @@ mod discovery;
 mod host_name;
 mod latency;
 mod list;
+mod registry;
 mod roster;
 
 use std::fmt;
@@ -21,6 +23,7 @@ use breaker::CoolDown;
 use budget::Budget;
 pub(crate) use budget::Need;
 pub use list::ServerList;
+pub use registry::AddressServer;
 pub(crate) use roster::{Choice, Fitness, Lease, Roster, Verdict, Wish};
 
 use crate::pipeline::Stage;

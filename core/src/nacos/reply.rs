@@ -1,7 +1,6 @@
 //! A whole reply as text, and what is common to reading any of them.
 
 use encoding_rs::{Encoding, UTF_8};
-use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value as Json;
 
@@ -26,8 +25,7 @@ pub struct Reply {
 impl Reply {
     /// A config's text is kept exactly, so bytes that are not of the declared charset are an error.
     pub fn new(head: &Response, body: &[u8]) -> Result<Self, Error> {
-        let media_type = head.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let encoding = media_type.and_then(charset_of).unwrap_or(UTF_8);
+        let encoding = head.charset().and_then(Encoding::for_label).unwrap_or(UTF_8);
         let (text, is_damaged) = encoding.decode_without_bom_handling(body);
         let reply = Self {
             status: head.status(),
@@ -115,12 +113,6 @@ fn count_values(json: &str) -> usize {
 
 fn says_no_such_config(json: &Json) -> bool {
     json["code"] == NO_SUCH_CONFIG
-}
-
-fn charset_of(media_type: &str) -> Option<&'static Encoding> {
-    let media_type = media_type.to_ascii_lowercase();
-    let label = media_type.split_once("charset=")?.1.split(';').next()?;
-    Encoding::for_label(label.trim_matches(['"', ' ']).as_bytes())
 }
 
 fn quote(text: &str) -> String {

@@ -116,7 +116,7 @@ impl WireSettings {
         Self { tls: Some(Ok(tls)), ..Self::default() }
     }
 
-    /// Makes [`Self::tls`] from the roots, the identity and the pins. `verifier` gives one that trusts
+    /// Sets `tls` from the roots, the identity and the pins. `verifier` gives one that trusts
     /// the system's roots and those that it is passed; `system_roots` lists the system's.
     ///
     /// A system with no roots can still speak plain HTTP. So if nothing was set, a failure waits for

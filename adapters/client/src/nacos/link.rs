@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use okwire_core::cluster::AddressServer;
 use okwire_core::nacos::{DEFAULT_PORT, Errand, Host, Profile, Protocol, Purpose, Reply, Servers};
 
 use super::files;
@@ -34,9 +35,10 @@ impl Link {
         let cluster = match protocol.servers().clone() {
             Servers::Fixed(list) => Cluster::of(list),
             Servers::Listed(url) => {
-                let protocol = protocol.clone();
+                let (protocol, server) =
+                    (protocol.clone(), AddressServer::new(url.clone(), DEFAULT_PORT));
                 let discovery = Discovery::new(url.to_string(), move |client| {
-                    let list = crate::discovery::read_list(client, url.clone(), DEFAULT_PORT);
+                    let list = crate::discovery::read_list(client, server.clone());
                     let protocol = protocol.clone();
                     async move { protocol.in_context(list.await?) }
                 });
