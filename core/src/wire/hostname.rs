@@ -8,9 +8,11 @@ pub(super) fn canonical(text: &str) -> Option<String> {
     if let Ok(address) = text.parse::<IpAddr>() {
         return Some(address.to_string());
     }
-    match url::Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()? {
+    match url::Host::parse(text).ok()? {
         url::Host::Domain(name) => {
-            Some(name).filter(|name| !name.contains('*') && !name.starts_with('.'))
+            // Only now is a final dot sure to be an ASCII one.
+            let name = name.strip_suffix('.').unwrap_or(&name);
+            (!name.contains('*') && !name.split('.').any(str::is_empty)).then(|| name.into())
         }
         url::Host::Ipv4(address) => Some(address.to_string()),
         url::Host::Ipv6(address) => Some(address.to_string()),

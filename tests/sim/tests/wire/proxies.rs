@@ -35,6 +35,7 @@ fn no_proxy_takes_domains_addresses_and_networks_as_people_type_them() {
         "corp.test",
         ".corp.test",
         "*.CORP.test.",
+        "corp。test。",
         "x, corp.test ,y",
         "<local>;corp.test\r\n",
         "corp.test:80",
