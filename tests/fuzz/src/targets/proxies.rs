@@ -25,16 +25,15 @@ pub fn socks(input: &[u8]) {
         [5, 2, _, 0, last @ ..] if kind % 2 == 1 => last,
         _ => &[],
     };
-    let is_granted = match last {
-        [5, 0, _, 1, bound @ ..] => bound.len() >= 6,
-        [5, 0, _, 3, length, bound @ ..] => bound.len() >= usize::from(*length) + 2,
-        [5, 0, _, 4, bound @ ..] => bound.len() >= 18,
-        _ => false,
+    let length = match last {
+        [5, 0, _, 1, ..] => 10,
+        [5, 0, _, 3, name, ..] => 7 + usize::from(*name),
+        [5, 0, _, 4, ..] => 22,
+        _ => usize::MAX,
     };
     let is_open = tunnel(proxy, answer);
-    assert!(!is_open || is_granted);
     // Bytes after the last answer are the origin's, and may end the call before it is sent.
-    assert!(is_open || !is_granted || last.len() > 10);
+    assert!(last.len() > length || is_open == (last.len() == length));
 }
 
 /// A proxy, a `no_proxy` list and a URL, with `|` between them.
