@@ -15,6 +15,7 @@
 //! chooses another, and `OKWIRE_ROUNDS` makes each test longer.
 
 mod crew;
+mod hand_overs;
 mod job;
 mod round;
 mod strict;
