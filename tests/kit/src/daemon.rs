@@ -74,6 +74,7 @@ impl Site {
 pub struct Daemon {
     child: Child,
     site: Site,
+    addresses: Vec<SocketAddr>,
 }
 
 const OUTPUT: &str = "output.log";
@@ -82,7 +83,7 @@ impl Daemon {
     /// Runs `command`, which must stay in the foreground as one process, and waits until it
     /// listens on every address that the site gave out.
     pub fn start(mut site: Site, command: &mut Command) -> Self {
-        let addresses: Vec<_> = site.ports.iter().map(ClosedPort::address).collect();
+        let addresses = site.ports.iter().map(ClosedPort::address).collect();
         if !cfg!(target_os = "linux") {
             // Only Linux lets a server listen on a port that is still held.
             site.ports.clear();
@@ -90,12 +91,26 @@ impl Daemon {
         let output = File::create(site.directory().join(OUTPUT)).unwrap();
         command.current_dir(site.directory()).stdin(Stdio::null());
         let child = command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
-        let mut daemon = Self { child, site };
-        eventually(&format!("{command:?} listens"), || {
-            assert_eq!(daemon.child.try_wait().unwrap(), None, "{command:?} has exited");
-            addresses.iter().all(|address| TcpStream::connect(address).is_ok())
-        });
+        let mut daemon = Self { child, site, addresses };
+        daemon.wait_until_it_listens(command);
         daemon
+    }
+
+    /// Stops it, and runs the command that it was started with again.
+    pub fn restart(&mut self, command: &mut Command) {
+        self.stop();
+        self.child = command.spawn().unwrap();
+        self.wait_until_it_listens(command);
+    }
+
+    /// Its process's id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Whether the process has yet to exit.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
     }
 
     /// Its directory and ports.
@@ -113,6 +128,13 @@ impl Daemon {
     pub fn stop(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
+    }
+
+    fn wait_until_it_listens(&mut self, command: &Command) {
+        eventually(&format!("{command:?} listens"), || {
+            assert!(self.is_running(), "{command:?} has exited");
+            self.addresses.iter().all(|address| TcpStream::connect(address).is_ok())
+        });
     }
 }
 
