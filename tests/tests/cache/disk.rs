@@ -156,13 +156,17 @@ fn its_files_are_private_and_hold_no_credentials() {
 
 #[test]
 fn a_body_that_cannot_be_decoded_does_not_outlive_its_client() {
-    let server = okwire_testkit::Server::start(crate::PLAIN, |exchange| {
-        exchange.reply(200, &[crate::FRESH, ("content-encoding", "gzip")], "not gzip");
+    // In one write, so that the body is stored whole before anyone has tried to decode it.
+    let server = okwire_testkit::RawServer::start(None, |peer| {
+        peer.read_request()?;
+        let head = "cache-control: max-age=600\r\ncontent-encoding: gzip\r\ncontent-length: 8";
+        peer.send(format!("HTTP/1.1 200 OK\r\n{head}\r\n\r\nnot gzip"))
     });
     let folder = tempdir().unwrap();
     let client = client_in(&folder, SIZE);
-    let error = client.get(server.url("/")).send().unwrap().bytes().unwrap_err();
-    assert_eq!((error.kind(), client.cache().unwrap().stats().writes), (ErrorKind::Decode, 1));
+    let response = client.get(server.url("/")).send().unwrap();
+    okwire_testkit::eventually("it is stored", || client.cache().unwrap().stats().writes == 1);
+    assert_eq!(response.bytes().unwrap_err().kind(), ErrorKind::Decode);
     close(client, &folder);
     assert_eq!(files(&folder).len(), 0);
 }
