@@ -61,7 +61,7 @@ pub fn client() -> Result<Client> {
 
 /// A builder for a blocking client.
 pub fn builder() -> Builder {
-    okwire_native::builder()
+    okwire_native::builder_in_mode()
 }
 
 /// The mode in which methods block.

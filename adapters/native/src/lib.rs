@@ -39,7 +39,12 @@ pub fn client() -> Result<Client> {
 
 /// A builder for a client that needs no runtime. Its own thread does the I/O for async callers, so
 /// its futures work under any executor, tokio included.
-pub fn builder<M: Mode>() -> Builder<M> {
+pub fn builder() -> Builder {
+    builder_in_mode()
+}
+
+/// The same as [`builder`], for a client whose methods wait in another way, such as by blocking.
+pub fn builder_in_mode<M: Mode>() -> Builder<M> {
     Builder::new(|executor| platform::launch(None, executor))
 }
 
